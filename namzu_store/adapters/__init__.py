@@ -1,0 +1,1 @@
+"""Session stores for agent frameworks. Each module needs its extra and is imported on use."""

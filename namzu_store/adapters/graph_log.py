@@ -1,0 +1,131 @@
+"""A LangGraph thread as data records, read from the newest back and no further than needed.
+
+A record is a checkpoint, a task's writes, or a list of checkpoints that were dropped. Each has
+`n`, its number, and `high`, the highest checkpoint id named so far. Ids rise with time, so
+nothing about a checkpoint lies behind a record whose `high` is lower than its id.
+"""
+
+from base64 import b64decode, b64encode
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from msgspec import Struct
+
+from namzu_store.adapters import deltas
+
+Record = dict[str, Any]
+Typed = tuple[str, bytes]
+Key = tuple[str, str]
+"""(namespace, checkpoint id)"""
+
+# Values are stored whole again once the log since they last were is this many times their
+# size. Loading then reads a bounded multiple of what it returns, and the log stays linear.
+_CHAIN_FACTOR = 8
+_RECORD_COST = 2000
+
+
+def pack(typed: Typed) -> list[str]:
+    return [typed[0], b64encode(typed[1]).decode()]
+
+
+def unpack(packed: list[str]) -> Typed:
+    return packed[0], b64decode(packed[1])
+
+
+class Values(Struct):
+    """A checkpoint's serialised channels. `token` tells its record from every other."""
+
+    token: str
+    channels: dict[str, Typed]
+    since_whole: int
+
+
+class Found(Struct):
+    record: Record | None = None
+    writes: list[Record] = []
+
+
+def stamped(last: Record | None, record: Record) -> Record:
+    before = last or {"n": 0, "high": ""}
+    return record | {"n": before["n"] + 1, "high": max(before["high"], record.get("id", ""))}
+
+
+def channels_record(channels: dict[str, Typed], base: Values | None, n: int) -> tuple[Record, int]:
+    """The fields that store channels, and the number of the record where their chain starts."""
+    size = sum(len(data) for _, data in channels.values())
+    if base and (n - base.since_whole) * _RECORD_COST > _CHAIN_FACTOR * size:
+        base = None
+    earlier = base.channels if base else {}
+    stored = {
+        name: [kind, deltas.encode(earlier.get(name, ("", b""))[1], data)]
+        for name, (kind, data) in channels.items()
+    }
+    since = base.since_whole if base else n
+    return {"channels": stored, "base": base and base.token, "since": since}, since
+
+
+def values_of(record: Record, older: Iterable[Record], known: Values | None) -> Values:
+    """`older` are the records behind this one; `known` saves reading back to a whole copy."""
+    if known and known.token == record["token"]:
+        return known
+    chain, behind = [record], iter(older)
+    while (base := chain[-1]["base"]) and not (known and known.token == base):
+        chain.append(next(earlier for earlier in behind if earlier.get("token") == base))
+    start = known.channels if known and chain[-1]["base"] else {}
+    buffers = {name: bytearray(data) for name, (_, data) in start.items()}
+    for link in reversed(chain):
+        buffers = {name: buffers.get(name, bytearray()) for name in link["channels"]}
+        for name, (_, delta) in link["channels"].items():
+            deltas.apply(buffers[name], delta)
+    channels = {
+        name: (kind, bytes(buffers[name])) for name, (kind, _) in record["channels"].items()
+    }
+    return Values(record["token"], channels, record["since"])
+
+
+def gather(records: Iterable[Record]) -> Iterator[tuple[Record, dict[Key, Found]]]:
+    """After each record, newest first, what is known of each checkpoint that was not dropped."""
+    found: dict[Key, Found] = {}
+    dropped: set[Key] = set()
+    for record in records:
+        dropped.update((namespace, key) for namespace, key in record.get("dropped", ()))
+        if "id" in record and (record["ns"], record["id"]) not in dropped:
+            about = found.setdefault((record["ns"], record["id"]), Found())
+            if "writes" in record:
+                about.writes.append(record)
+            else:
+                about.record = about.record or record
+        yield record, found
+
+
+def find(records: Iterable[Record], namespace: str, wanted: str | None) -> Found | None:
+    """One checkpoint by its id, or else the namespace's highest."""
+    best, found = wanted, dict[Key, Found]()
+    for record, found in gather(records):
+        if best and record["high"] < best:
+            break
+        stands = (
+            record.get("ns") == namespace and found.get((namespace, record["id"]), Found()).record
+        )
+        if stands and not wanted:
+            best = max(best or "", record["id"])
+    about = found.get((namespace, best or ""))
+    return about if about and about.record else None
+
+
+def everything(records: Iterable[Record]) -> dict[Key, Found]:
+    found: dict[Key, Found] = {}
+    for _, found in gather(records):  # noqa: B007 - the last one is wanted
+        pass
+    return {key: about for key, about in found.items() if about.record}
+
+
+def pending_writes(newest_first: list[Record]) -> list[tuple[str, str, Typed]]:
+    """A task's first write at an index stands; errors and interrupts (below 0) take the last."""
+    writes: dict[tuple[str, int], tuple[str, str, Typed]] = {}
+    for record in reversed(newest_first):
+        for index, channel, value in record["writes"]:
+            if index < 0 or (record["task"], index) not in writes:
+                writes[record["task"], index] = record["path"], channel, unpack(value)
+    ordered = sorted(writes.items(), key=lambda write: (write[1][0], *write[0]))
+    return [(task, channel, value) for (task, _), (_, channel, value) in ordered]

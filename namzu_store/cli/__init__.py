@@ -1,0 +1,1 @@
+"""The namzu-index command. Commands parse options, call the library and print."""

@@ -1,0 +1,166 @@
+"""Commands that list sessions."""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import click
+
+from namzu_store import Session, TreeNode
+from namzu_store.cli import terminal
+from namzu_store.cli.common import Settings, filter_options, id_argument, json_option, limit_option
+from namzu_store.cli.terminal import SHORT_ID, counted, minute, money
+
+_DEEPEST_INDENT = 12
+
+
+def _label(session: Session) -> str:
+    marks = [f"#{tag}" for tag in session.tags]
+    marks += ["[damaged]"] * session.damaged
+    marks += ["[archived]"] * (session.archived and session.status != "archived")
+    return " ".join([session.title or "(untitled)", *marks])
+
+
+def print_sessions(sessions: Sequence[Session]) -> None:
+    cells: dict[str, list[Any]] = {
+        "ID": [s.id[-SHORT_ID:] for s in sessions],
+        "UPDATED (UTC)": [minute(s.updated_at) for s in sessions],
+        "STATUS": [s.status for s in sessions],
+        "PROJECT": [os.path.basename(s.cwd or "") or s.project for s in sessions],
+        "TENANT": [s.tenant and s.tenant[-20:] for s in sessions],
+        "THREAD": [s.thread and s.thread[-20:] for s in sessions],
+        "OWNER": [s.actor and s.actor.id for s in sessions],
+        "PARENT": [s.parent_id and s.parent_id[-SHORT_ID:] for s in sessions],
+        "TURNS": [s.turns for s in sessions],
+        "TOKENS": [f"{s.tokens:,}" for s in sessions],
+        "COST": [money(s.cost) for s in sessions],
+        "TITLE": [_label(s) for s in sessions],
+    }
+    if len(set(cells["TENANT"])) == 1:
+        del cells["TENANT"]
+    shown = {name: column for name, column in cells.items() if any(c is not None for c in column)}
+    terminal.table(
+        list(shown),
+        zip(*shown.values(), strict=True),
+        right=("TURNS", "TOKENS", "COST"),
+        optional=(
+            "THREAD", "OWNER", "TURNS", "TOKENS", "PARENT", "TENANT", "COST", "PROJECT",
+            "UPDATED (UTC)",
+        ),
+    )  # fmt: skip
+
+
+def facts_of(session: Session) -> list[str]:
+    """The lines that head `show` and `drill`."""
+    edge, summary, fork = session.edge, session.summary, session.forked_from
+    used = [counted(session.turns, "turn"), counted(session.messages, "message")]
+    used += [counted(session.tool_calls, "tool call"), counted(session.tokens, "token")]
+    earlier = "".join(f", after {actor.id}" for actor in reversed(session.previous_actors))
+    facts = {
+        "id": session.id,
+        "status": session.status,
+        "project": session.cwd or session.project,
+        "when": f"{minute(session.created_at)} to {minute(session.updated_at)} UTC",
+        "used": f"{', '.join(used)}, cost {money(session.cost)}",
+        "model": session.model,
+        "tenant": session.tenant,
+        "thread": session.thread,
+        "owner": session.actor and f"{session.actor.id} (version {session.owner_version}){earlier}",
+        "parent": edge and f"{edge.parent_id} ({edge.kind}, {edge.status})",
+        "forked": fork and f"from {fork.session_id}",
+        "refs": ", ".join(f"{ref.protocol}:{ref.external_id}" for ref in session.refs),
+        "workspace": session.workspace and f"{session.workspace.path} ({session.workspace.kind})",
+        "summary": summary and f"{summary.outcome}: {summary.text}",
+        "bundle": session.bundle,
+        "log": session.log_path,
+    }
+    lines = [terminal.styled(terminal.flat(_label(session)), bold=True)]
+    return lines + [
+        terminal.styled(f"{name:<10}", dim=True) + terminal.flat(str(value))
+        for name, value in facts.items()
+        if value
+    ]
+
+
+def print_tree(nodes: Sequence[TreeNode]) -> None:
+    branches: list[str] = []
+    continuing: set[int] = set()
+    for node in reversed(nodes):  # from the end, it is known whether a sibling follows
+        shown = range(max(1, node.level - _DEEPEST_INDENT), node.level)
+        stem = "".join("│ " if level in continuing else "  " for level in shown)
+        fork = "├ " if node.level in continuing else "└ "
+        branches.append(stem + fork if node.level else "")
+        continuing = {level for level in continuing if level < node.level} | {node.level}
+    rows = []
+    for node, branch in zip(nodes, reversed(branches), strict=True):
+        s = node.session
+        kind = s.edge.kind if s.edge else ""
+        totals = f"{s.tokens:,}", f"{node.total_tokens:,}", money(node.total_cost)
+        rows.append((s.id[-SHORT_ID:], s.status, kind, *totals, branch + _label(s)))
+    numbers = ("OWN TOKENS", "ALL TOKENS", "ALL COST")
+    headers = ("ID", "STATUS", "KIND", *numbers, "TITLE")
+    terminal.table(headers, rows, right=numbers, optional=("KIND", "OWN TOKENS", "STATUS"))
+
+
+@click.command()
+@limit_option(50)
+@filter_options(everything=False)
+@json_option
+@click.pass_obj
+def ls(settings: Settings, /, limit: int, as_json: bool, **filters: Any) -> None:
+    """List root sessions, last active first.
+
+    \b
+    Examples:
+      namzu-index ls --project . --since 7d
+      namzu-index ls --status failed --children --limit 0 --json
+    """
+    sessions = settings.view().sessions(limit, **filters)
+    if as_json:
+        terminal.print_json(sessions)
+    elif sessions:
+        print_sessions(sessions)
+    else:
+        terminal.note("No sessions.")
+    if settings.tenant is None:
+        terminal.warn_of(settings.store.problems(), most=3)
+
+
+@click.command()
+@id_argument
+@json_option
+@click.pass_obj
+def drill(settings: Settings, id: str, as_json: bool) -> None:
+    """Show a session with its ancestry and its children.
+
+    \b
+    Example:
+      namzu-index drill 3f5aefb0
+    """
+    found = settings.view().drill(id)
+    if as_json:
+        terminal.print_json(found)
+        return
+    click.echo("\n".join(facts_of(found.session)))
+    for heading, sessions in (("Ancestry", found.ancestry[:-1]), ("Children", found.children)):
+        if sessions:
+            click.echo("\n" + terminal.styled(heading, bold=True))
+            print_sessions(sessions)
+
+
+@click.command()
+@id_argument
+@json_option
+@click.pass_obj
+def tree(settings: Settings, id: str, as_json: bool) -> None:
+    """Show a session's whole subtree, with tokens and cost rolled up.
+
+    \b
+    Example:
+      namzu-index tree 3f5aefb0
+    """
+    nodes = settings.view().tree(id)
+    if as_json:
+        terminal.print_json(nodes)
+    else:
+        print_tree(nodes)

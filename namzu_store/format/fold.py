@@ -1,0 +1,81 @@
+"""The fold, which is what a conversation is now, and safe windows onto its end."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from namzu_store.format import text
+from namzu_store.format.records import Compaction, Message, MessageReplaced, Record, Spill
+from namzu_store.model import Body
+
+Source = Body | list[Body] | Spill | None
+"""A body, a compaction's bodies, or where they were spilled. None: the record had no body."""
+
+
+class Slot(NamedTuple):
+    message_id: str | None
+    seq: int
+    source: Source
+
+
+def source_of(record: Message | MessageReplaced) -> Body | Spill | None:
+    return record.spill or record.content
+
+
+def fold(records: Iterable[Record]) -> list[Slot]:
+    summary: list[Slot] = []
+    slots: dict[str, Slot] = {}
+    replaced: dict[str, Source] = {}
+    for record in records:
+        if type(record) is Message:
+            slots[record.message_id] = Slot(record.message_id, record.seq, source_of(record))
+        elif type(record) is MessageReplaced:
+            replaced[record.target_message_id] = source_of(record)
+        elif type(record) is Compaction:
+            summary = [Slot(None, record.seq, record.summary)]
+            named = {*record.kept_message_ids, *record.pinned}
+            end = record.replaces_seq_range[1]
+            kept = {key: slot for key, slot in slots.items() if key in named}
+            slots = kept | {key: slot for key, slot in slots.items() if slot.seq > end}
+    return summary + [
+        slot._replace(source=replaced[key]) if key in replaced else slot
+        for key, slot in slots.items()
+    ]
+
+
+def window_start(bodies: Sequence[Body], size: int) -> int | None:
+    """Where the longest safe window of at most `size` bodies starts.
+
+    If every such window would part a call from its results, the shortest longer one is
+    taken. None: no start among these bodies is safe.
+    """
+    unmatched: set[str] = set()
+    best = None
+    for start in range(len(bodies) - 1, -1, -1):
+        if best is not None and len(bodies) - start > size:
+            break
+        body = bodies[start]
+        unmatched.update(call_id for call_id, _, _ in text.tool_results(body))
+        unmatched.difference_update(call.id for call in text.tool_calls(body))
+        if not unmatched and body.get("role") != "tool":
+            best = start
+    return best
+
+
+def window(bodies: list[Body], size: int) -> list[Body]:
+    start = window_start(bodies, size)
+    if start is not None:
+        return bodies[start:]
+    # A result whose call is nowhere: the window can only avoid starting on it.
+    recent = bodies[-size:]
+    starts = (n for n, body in enumerate(recent) if body.get("role") != "tool")
+    return recent[next(starts, len(recent)) :]
+
+
+def pending_calls(bodies: Sequence[Body]) -> list[str]:
+    """The unanswered calls of the last assistant message that has any."""
+    answered: set[str] = set()
+    for body in reversed(bodies):
+        if calls := text.tool_calls(body):
+            return [call.id for call in calls if call.id not in answered]
+        answered.update(call_id for call_id, _, _ in text.tool_results(body))
+    return []

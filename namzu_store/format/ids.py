@@ -1,0 +1,72 @@
+"""Ids and times as the format spells them."""
+
+import hashlib
+import os
+import re
+import time
+from datetime import UTC, datetime
+from functools import lru_cache
+
+UUID_PATTERN = r"[0-9a-fA-F]{8}-[0-9a-fA-F]{4}-[0-9a-fA-F]{4}-[0-9a-fA-F]{4}-[0-9a-fA-F]{12}"
+_UUID = re.compile(UUID_PATTERN)
+_NAMESPACE = bytes.fromhex("6e616d7a752d53748f72652d69647321")
+_VARIANT = dict(zip("0123456789abcdef", "89ab" * 4, strict=True))
+
+_random_ends: list[str] = []
+# A forked child must not hand out the ids that its parent has in stock.
+os.register_at_fork(after_in_child=_random_ends.clear)
+
+
+def is_uuid(text: str) -> bool:
+    return _UUID.fullmatch(text) is not None
+
+
+@lru_cache(maxsize=1)
+def _clock(milliseconds: int) -> tuple[str, str]:
+    digits = f"{milliseconds:012x}"
+    return f"{digits[:8]}-{digits[8:]}-7", from_milliseconds(milliseconds)
+
+
+def new_id() -> str:
+    """A version 7 UUID."""
+    start = _clock(time.time_ns() // 1_000_000)[0]
+    while True:
+        try:
+            return start + _random_ends.pop()
+        except IndexError:
+            ends = re.findall("(...)(.)(...)(.{12})", os.urandom(608).hex())
+            _random_ends.extend([f"{a}-{_VARIANT[b]}{c}-{d}" for a, b, c, d in ends])
+
+
+def derived_id(*parts: str) -> str:
+    """The version 5 UUID that these names always give."""
+    name = "".join([f"{len(part)}:{part}" for part in parts]).encode("utf-8", "surrogatepass")
+    h = hashlib.sha1(_NAMESPACE + name, usedforsecurity=False).hexdigest()
+    return f"{h[:8]}-{h[8:12]}-5{h[13:16]}-{_VARIANT[h[16]]}{h[17:20]}-{h[20:32]}"
+
+
+def is_derived(session_id: str) -> bool:
+    return session_id[14] == "5"
+
+
+def id_of_name(name: str, *scope: str) -> str:
+    """The name itself if the format takes it as a UUID, else one derived from it."""
+    if is_uuid(name) and name[14] in "12345678" and name[19] in "89abAB":
+        return name.lower()
+    return derived_id(*scope, name)
+
+
+def now() -> str:
+    return _clock(time.time_ns() // 1_000_000)[1]
+
+
+def from_milliseconds(milliseconds: int) -> str:
+    seconds, rest = divmod(milliseconds, 1000)
+    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(seconds)) + f".{rest:03}Z"
+
+
+def timestamp(moment: datetime) -> str:
+    """A time with no zone is taken as UTC."""
+    if moment.tzinfo:
+        moment = moment.astimezone(UTC).replace(tzinfo=None)
+    return moment.isoformat(timespec="milliseconds") + "Z"

@@ -1,0 +1,145 @@
+"""What a message body says: its words, its tool calls, and a title made from it."""
+
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from namzu_store.format import values
+from namzu_store.model import Body
+
+TITLE_LENGTH = 80
+MAX_TITLE = 1000
+
+_BINARY_BLOCKS = frozenset({
+    "image", "image_url", "input_image", "audio", "input_audio", "video", "file", "input_file",
+    "document", "redacted_thinking",
+})  # fmt: skip
+_REASONING_BLOCKS = frozenset({"thinking", "reasoning"})
+_NOT_WORDS = frozenset({
+    "type", "id", "tool_use_id", "signature", "encrypted_content", "cache_control", "base64",
+    "media_type", "mediaType", "mime_type", "mimeType",
+})  # fmt: skip
+
+
+class ToolCall(NamedTuple):
+    id: str
+    name: str | None
+    arguments: Any
+
+
+def words(value: Any, *, keys: bool = False) -> str:
+    """The text in any JSON value, without images and other encoded bytes."""
+    if type(value) is not str:
+        value = "\n".join(_strings(value, keys))
+    if ";base64," in value:
+        return re.sub(r";base64,[A-Za-z0-9+/=]*", "", value)
+    return str(value)
+
+
+def _strings(value: Any, keys: bool) -> Iterator[str]:
+    pending: list[tuple[str, Any]] = [("", value)]
+    while pending:
+        prefix, item = pending.pop()
+        if isinstance(item, str):
+            yield prefix + item
+        elif isinstance(item, list):
+            pending += [(prefix, part) for part in reversed(item)]
+        elif isinstance(item, dict):
+            pending += reversed(_fields(item, keys))
+        elif keys and item is not None:
+            yield prefix + str(item)
+
+
+def _fields(item: dict[str, Any], keys: bool) -> list[tuple[str, Any]]:
+    kind = item.get("type")
+    if isinstance(kind, str) and kind in _BINARY_BLOCKS:
+        if not keys:
+            source = item.get("source")
+            is_text = isinstance(source, dict) and source.get("type") == "text"
+            return [("", item["source"].get("data"))] if is_text else []
+        item = {key: part for key, part in item.items() if key not in ("data", "source")}
+    if keys:
+        return [(key + ": ", part) for key, part in item.items()]
+    if kind == "text":
+        return [("", item.get("text"))]
+    return [("", part) for key, part in item.items() if key not in _NOT_WORDS]
+
+
+def tool_calls(body: Body) -> list[ToolCall]:
+    """The calls of an assistant message, in the format's spelling, OpenAI's or Anthropic's."""
+    calls = []
+    listed = body.get("toolCalls") or body.get("tool_calls")
+    for call in listed if isinstance(listed, list) else ():
+        if isinstance(call, dict) and isinstance(call.get("id"), str):
+            function = call.get("function")
+            named = function if isinstance(function, dict) else call
+            calls.append(_call(call["id"], named, named.get("arguments", call.get("args"))))
+    for block in _blocks(body, "tool_use"):
+        if isinstance(block.get("id"), str):
+            calls.append(_call(block["id"], block, block.get("input")))
+    return calls
+
+
+def _call(call_id: str, named: dict[str, Any], arguments: Any) -> ToolCall:
+    name = named.get("name")
+    return ToolCall(call_id, name if isinstance(name, str) else None, arguments)
+
+
+def _blocks(body: Body, kind: str) -> list[dict[str, Any]]:
+    content = body.get("content")
+    if type(content) is not list:
+        return []
+    return [block for block in content if isinstance(block, dict) and block.get("type") == kind]
+
+
+def tool_results(body: Body) -> list[tuple[str, Any, bool]]:
+    """The (call id, result, is_error) of each call that a message answers."""
+    call_id = body.get("toolCallId") or body.get("tool_call_id")
+    if isinstance(call_id, str):
+        return [(call_id, body.get("content"), body.get("isError") is True)]
+    return [
+        (block["tool_use_id"], block.get("content"), block.get("is_error") is True)
+        for block in _blocks(body, "tool_result")
+        if isinstance(block.get("tool_use_id"), str)
+    ]
+
+
+def is_prompt(body: Body) -> bool:
+    return body.get("role") == "user" and not _blocks(body, "tool_result")
+
+
+def argument_words(arguments: Any) -> str:
+    """Arguments come as JSON in a string, where an escaped newline would glue words together."""
+    if isinstance(arguments, str):
+        try:
+            arguments = values.loads(arguments)
+        except ValueError:
+            return words(arguments)
+    return words(arguments, keys=True)
+
+
+def spoken(body: Body) -> tuple[str, str]:
+    """A body's (reasoning, text) for a transcript, with a mark for each attachment."""
+    content = body.get("content")
+    if not isinstance(content, list):
+        return words(body.get("reasoning")), words(content, keys=True)
+    reasoning, said = [words(body.get("reasoning"))], []
+    for block in content:
+        kind = str(block.get("type")) if isinstance(block, dict) else "text"
+        if kind in _REASONING_BLOCKS:
+            reasoning.append(words(block))
+        elif kind in _BINARY_BLOCKS:
+            said.append(words(block) or f"[{kind}]")
+        elif kind not in ("tool_use", "tool_result"):
+            said.append(words(block))
+    return "\n".join(filter(None, reasoning)), "\n".join(filter(None, said))
+
+
+def one_line(text: str, limit: int) -> str:
+    start = text.lstrip()[: limit * 4]
+    flat = " ".join(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", start).split())
+    return flat if len(flat) <= limit else flat[: limit - 1].rstrip() + "…"
+
+
+def title_of(body: Body) -> str | None:
+    return one_line(words(body.get("content")) or spoken(body)[1], TITLE_LENGTH) or None

@@ -1,0 +1,236 @@
+"""Turns files into rows. Rebuild, sync and watch all come through here, often in a worker."""
+
+import os
+from collections import Counter
+from collections.abc import Generator, Iterator
+from typing import Any, NamedTuple
+
+import msgspec
+
+from namzu_store.errors import DamagedDataError
+from namzu_store.format import values
+from namzu_store.format.chain import Checked, Damage
+from namzu_store.format.state import Fold, State
+from namzu_store.index import passages, words
+from namzu_store.log import layout, projects, scan, spills
+from namzu_store.log.reader import LogFile, Stamp
+
+Row = tuple[Any, ...]
+
+_BYTES_A_MESSAGE = 4 << 20
+
+
+class Task(NamedTuple):
+    file: int
+    path: str
+    signature: int
+    cursor: bytes | None
+
+
+class Cursor(msgspec.Struct, array_like=True):
+    stamp: Stamp
+    state: State
+    echoes: passages.Echoes
+    damaged: bool = False
+
+
+_encode_cursor = msgspec.msgpack.Encoder().encode
+decode_cursor = msgspec.msgpack.Decoder(Cursor).decode
+
+
+class Rows(msgspec.Struct):
+    """What some files say, or the next part of a long one. Each list is named for its table."""
+
+    bytes_read: int = 0
+    begun: list[int] = []
+    """Files whose earlier rows, if they have any, no longer hold."""
+    gone: list[int] = []
+    files: list[Row] = []
+    cursors: list[Row] = []
+    spills: list[Row] = []
+    sessions: list[Row] = []
+    turns: list[Row] = []
+    calls: list[Row] = []
+    facts: list[Row] = []
+    problems: list[Row] = []
+    passages: list[Row] = []
+    texts: list[str] = []
+    claims: list[Row] = []
+    contested: list[Row] = []
+    """(file, owner) of passages that may supersede others."""
+    counted: list[Row] = []
+    """(file, owner, offset) of messages counted as new, though rows before offset may have them."""
+
+
+def derive(job: tuple[str, list[Task]]) -> Iterator[Rows]:
+    home, tasks = job
+    rows = Rows()
+    for task in tasks:
+        try:
+            if task.path.endswith((layout.LOG, layout.TOMBSTONE)):
+                rows = yield from _log(home, task, rows)
+            else:
+                _other(home, task, rows)
+        except (FileNotFoundError, NotADirectoryError):
+            rows.gone.append(task.file)
+        except OSError as error:
+            yield rows
+            rows = Rows()
+            _only_a_problem(task, rows, "unreadable", f"it cannot be read: {error.strerror}")
+    yield rows
+
+
+def _only_a_problem(task: Task, rows: Rows, kind: str, detail: str) -> None:
+    rows.begun.append(task.file)
+    rows.files.append((task.signature, task.file))
+    rows.problems.append((task.file, kind, None, detail))
+
+
+def _other(home: str, task: Task, rows: Rows) -> None:
+    if task.signature == scan.LEGACY:
+        advice = f"`namzu-index import legacy {home}` brings it over"
+        _only_a_problem(task, rows, "legacy_layout", f"it is in the older layout; {advice}")
+    elif not task.path.endswith(layout.PROJECT_FILE):
+        why = "the folder cannot be read, or its name is not UTF-8"
+        _only_a_problem(task, rows, "unreadable", why)
+    else:
+        _project_file(home, task, rows)
+
+
+def _project_file(home: str, task: Task, rows: Rows) -> None:
+    try:
+        project = projects.read(home, layout.slug_of(task.path))
+    except DamagedDataError as error:
+        _only_a_problem(task, rows, "bad_project_file", str(error).replace(error.path, "it"))
+        return
+    if project is None:
+        _only_a_problem(task, rows, "no_project_file", "the project folder has no project.json")
+        return
+    rows.begun.append(task.file)
+    rows.files.append((task.signature, task.file))
+    name = _json({"name": os.path.basename(project.cwd) or project.cwd})
+    rows.facts.append((task.file, "cwd", project.cwd, name))
+
+
+def _log(home: str, task: Task, rows: Rows) -> Generator[Rows, None, Rows]:
+    """Yields rows whenever they are many, and returns those that it has not yet."""
+    with LogFile(f"{home}/{task.path}", scrub=True) as log:
+        cursor = decode_cursor(task.cursor) if task.cursor else None
+        if not cursor or cursor.damaged or not log.only_grew(cursor.stamp, cursor.state.head):
+            cursor = Cursor(log.stamp, State(), passages.Echoes())
+            rows.begun.append(task.file)
+        cursor.stamp = log.stamp
+        state, messages = cursor.state, 0
+        for batch in log.batches(state.head):
+            if rows.bytes_read > _BYTES_A_MESSAGE:
+                yield rows
+                rows = Rows()
+            messages += _batch(home, log.path, task.file, batch, cursor, rows)
+            if batch.damage:
+                _damage(task.file, batch.damage, cursor, rows)
+        if not state.head.seq and not cursor.damaged:
+            _damage(task.file, Damage("empty_log", 1, "the log has no records"), cursor, rows)
+        rows.files.append((log.stamp.signature, task.file))
+        rows.cursors.append((task.file, _encode_cursor(cursor)))
+        if state.id and log.session_id:
+            rows.sessions.append(_session_row(task, cursor, messages))
+    return rows
+
+
+def _damage(file: int, damage: Damage, cursor: Cursor, rows: Rows) -> None:
+    cursor.damaged = True
+    rows.problems.append((file, damage.kind, damage.seq, values.scrub(damage.detail)))
+
+
+def _batch(home: str, log: str, file: int, batch: Checked, cursor: Cursor, rows: Rows) -> int:
+    """Add a batch's rows, and return how many messages it has."""
+    state = cursor.state
+    continues = bool(state.head.seq)
+    rows.bytes_read += batch.head.end - state.head.end
+    fold = Fold(state)
+    fold.advance(batch.records, batch.head)
+    rows.turns += [
+        (
+            *(file, turn.number, turn.id, turn.status, turn.model, turn.started_at, turn.ended_at),
+            *(turn.spent.tokens, turn.spent.cost, turn.spent.prompt, turn.spent.completion),
+            *(turn.spent.cached, turn.tool_calls, turn.tool_errors),
+        )
+        for turn in fold.ledger.turns.values()
+    ]
+    rows.calls += [
+        (file, call.number, call.turn, call.id, call.name, call.is_error, call.duration_ms)
+        for call in fold.ledger.calls.values()
+    ]
+    rows.facts += [
+        (file, kind, key, None if data is None else _json(data)) for kind, key, data in fold.changes
+    ]
+    rows.problems += [(file, "bad_record", seq, why) for seq, why in fold.flaws]
+
+    collector = passages.Collector(log, cursor.echoes)
+    collector.collect(batch.records, batch.offsets)
+    if log.endswith(layout.TOMBSTONE):
+        collector.keep_only(passages.TITLE, passages.SUMMARY)
+    if not state.set_title:
+        collector.withdraw_title(batch.head.offset)
+    rows.problems += [(file, "bad_spill", seq, why) for seq, why in collector.bad_spills]
+    for spill in collector.spills:
+        if path := spills.path_of(log, spill):
+            rows.spills.append((file, layout.relative(home, path), scan.signature_of(path)))
+    return _passages(file, collector, rows, continues)
+
+
+def _passages(file: int, collector: passages.Collector, rows: Rows, continues: bool) -> int:
+    found = collector.found
+    rows.passages += [
+        (file, owner, offset, kind, len(text)) for offset, (owner, kind, text) in found.items()
+    ]
+    rows.texts += [words.spaced(text) for _, _, text in found.values()]
+    rows.claims += [(owner, live, file, offset) for owner, live, offset in collector.claims]
+    messages = {owner for owner, kind, _ in found.values() if kind in passages.MESSAGES}
+    owners = [owner for owner, _, _ in found.values() if owner != passages.NOBODY]
+    if continues:
+        rows.counted += [(file, owner, min(found)) for owner in messages]
+        rows.contested += [(file, owner) for owner in set(owners)]
+    elif len(owners) > len(messages):
+        rows.contested += [(file, owner) for owner, n in Counter(owners).items() if n > 1]
+    return len(messages)
+
+
+def _json(value: object) -> str:
+    return values.dumps(value).decode()
+
+
+def _session_row(task: Task, cursor: Cursor, messages: int) -> Row:
+    state = cursor.state
+    totals, tombstone, claim, spent = state.totals, state.tombstone, state.claim, state.totals.spent
+    details = msgspec.to_builtins(state.traits)
+    details.pop("claim", None)
+    details.pop("held", None)
+    more = {"refs": state.refs, "summary": state.summary, "bundle": tombstone and tombstone.bundle}
+    details |= {name: value for name, value in more.items() if value}
+    return (
+        task.file,
+        state.id,
+        layout.slug_of(task.path),
+        state.cwd,
+        state.title,
+        state.status,
+        state.archived or tombstone is not None,
+        state.created_at,
+        tombstone.updated_at if tombstone else state.updated_at,
+        totals.turns,
+        tombstone.messages if tombstone else messages,
+        totals.tool_calls,
+        spent.tokens,
+        spent.cost,
+        tombstone.records if tombstone else state.head.seq,
+        task.path,
+        totals.last and totals.last.model,
+        cursor.damaged,
+        totals.last and totals.last.gen,
+        state.tenant_id,
+        state.thread_id,
+        _json(details) if details else None,
+        claim and claim.edge.parent_id,
+        claim and _json(claim),
+    )

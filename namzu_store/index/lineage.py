@@ -1,0 +1,183 @@
+"""Settles what one log cannot say alone: which copy is shown, its parent, root and depth.
+
+The result depends only on the logs, never on the order in which they were read.
+"""
+
+from typing import Any, NamedTuple
+
+import apsw
+import msgspec
+
+from namzu_store.format import lineage, values
+
+_decode_claim = msgspec.json.Decoder(lineage.Claim).decode
+
+
+class _Copy(NamedTuple):
+    file: int
+    path: str
+    cold: bool
+    claim: str | None
+    turns: int
+    outcome: str | None
+    shown: bool
+    parent_id: str | None
+
+
+def settle(db: apsw.Connection, touched: set[str], replaced: set[str]) -> None:
+    """`touched` sessions grew or had their edge changed; `replaced` ones came, went or changed."""
+    moved = set(replaced)
+    for session_id in touched | replaced:
+        if _attach(db, session_id):
+            moved.add(session_id)
+    children = {
+        child_id
+        for (child_id,) in db.executemany(
+            "SELECT id FROM _sessions WHERE claimed_parent = ?", [(key,) for key in moved]
+        )
+    }
+    for child_id in children - touched - replaced:
+        _attach(db, child_id)
+    _Placer(db).place(moved | children)
+
+
+def entangled(db: apsw.Connection) -> set[str]:
+    """The sessions that need settling in an index where all are new."""
+    found = db.execute(
+        """SELECT id FROM _sessions WHERE claimed_parent IS NOT NULL
+           UNION ALL SELECT id FROM _sessions GROUP BY id HAVING count(*) > 1"""
+    )
+    return {session_id for (session_id,) in found}
+
+
+def _copies(db: apsw.Connection, session_id: str) -> list[_Copy]:
+    """The one to show comes first: a log before a tombstone, then the longest."""
+    found = db.execute(
+        """SELECT file, log_path, status = 'archived', claim, turns,
+                  coalesce(details ->> '$.summary.outcome', details ->> 'ended'), shown, parent_id
+           FROM _sessions WHERE id = ? ORDER BY 3, records DESC, log_path""",
+        (session_id,),
+    )
+    return list(map(_Copy._make, found))
+
+
+def _attach(db: apsw.Connection, session_id: str) -> bool:
+    """Returns whether the session's place in a tree may have changed."""
+    copies = _copies(db, session_id)
+    if not copies:
+        return False
+    chosen = copies[0]
+    _hide_duplicates(db, chosen, copies[1:])
+    claim = _decode_claim(chosen.claim) if chosen.claim else None
+    parents = _copies(db, claim.edge.parent_id) if claim else []
+    patch: dict[str, Any] | None = None
+    if parents:
+        data = db.execute(
+            "SELECT data FROM _facts WHERE (file, kind, key) = (?, 'edge', ?)",
+            (parents[0].file, session_id),
+        ).get
+        patch = values.loads(data) if data else None
+    shown, edge = lineage.attachment(claim, bool(parents), patch)
+    if edge:
+        status = lineage.edge_status(
+            edge.status, cold=chosen.cold, outcome=chosen.outcome, turns=chosen.turns
+        )
+        edge = msgspec.structs.replace(edge, status=status)
+    parent_id = edge.parent_id if edge else None
+    db.execute(
+        """UPDATE _sessions SET shown = ?, parent_id = ?, spawned_at = ?, spawn_seq = ?, edge = ?
+           WHERE file = ?""",
+        (
+            shown,
+            parent_id,
+            edge.spawned_at if edge else None,
+            patch.get("spawn_seq") if edge and patch else None,
+            values.dumps(edge).decode() if edge else None,
+            chosen.file,
+        ),
+    )
+    return len(copies) > 1 or (shown, parent_id) != (chosen.shown, chosen.parent_id)
+
+
+def _hide_duplicates(db: apsw.Connection, chosen: _Copy, others: list[_Copy]) -> None:
+    db.execute("DELETE FROM _problems WHERE file = ? AND kind = 'duplicate'", (chosen.file,))
+    for copy in others:
+        db.execute("UPDATE _sessions SET shown = 0 WHERE file = ?", (copy.file,))
+        db.execute(
+            "DELETE FROM _problems WHERE file = ? AND kind IN ('duplicate', 'cycle')", (copy.file,)
+        )
+        if copy.cold == chosen.cold:
+            detail = f"the same session is in {chosen.path}, which is the one shown"
+            db.execute(
+                "INSERT INTO _problems VALUES (?, 'duplicate', NULL, ?)", (copy.file, detail)
+            )
+
+
+class _Place(NamedTuple):
+    is_top: bool
+    root_id: str
+    depth: int
+    in_cycle: bool = False
+
+
+class _Placer:
+    """Gives sessions and all below them a root and a depth, visiting each once."""
+
+    def __init__(self, db: apsw.Connection) -> None:
+        self._db = db
+        self._places: dict[str, _Place] = {}
+
+    def place(self, session_ids: set[str]) -> None:
+        db, pending, done = self._db, list(session_ids), set(session_ids)
+        while pending:
+            session_id = pending.pop()
+            if row := self._row(session_id):
+                self._store(row[0], self._place_of(session_id))
+            children = db.execute(
+                "SELECT id FROM _sessions WHERE parent_id = ? AND shown", (session_id,)
+            )
+            new = {child_id for (child_id,) in children} - done
+            done |= new
+            pending += new
+
+    def _row(self, session_id: str) -> Any:
+        return self._db.execute(
+            "SELECT file, parent_id, claim FROM _sessions WHERE id = ? AND shown", (session_id,)
+        ).fetchone()
+
+    def _place_of(self, session_id: str) -> _Place:
+        places, current, row = self._places, session_id, self._row(session_id)
+        climbed: dict[str, None] = {}
+        while current not in places:
+            if current in climbed:
+                # Logs that name each other as parent: the lowest id counts as their root.
+                path = list(climbed)
+                head = min(path[path.index(current) :])
+                places[head] = _Place(True, head, 0, in_cycle=True)
+                return self._place_of(session_id)
+            _, parent_id, claimed = row
+            row = self._row(parent_id) if parent_id else None
+            if row:
+                climbed[current] = None
+                current = parent_id
+            elif parent_id:
+                claim = _decode_claim(claimed)
+                places[current] = _Place(True, claim.root_id or parent_id, claim.depth)
+            else:
+                places[current] = _Place(True, current, 0)
+        place = places[current]
+        for below in reversed(climbed):
+            place = places[below] = _Place(False, place.root_id, place.depth + 1)
+        return place
+
+    def _store(self, file: int, place: _Place) -> None:
+        db = self._db
+        db.execute(
+            """UPDATE _sessions SET is_top = ?1, root_id = ?2, depth = ?3
+               WHERE file = ?4 AND (is_top, root_id, depth) != (?1, ?2, ?3)""",
+            (*place[:3], file),
+        )
+        db.execute("DELETE FROM _problems WHERE file = ? AND kind = 'cycle'", (file,))
+        if place.in_cycle:
+            detail = "the session is its own ancestor; it is listed as a root"
+            db.execute("INSERT INTO _problems VALUES (?, 'cycle', NULL, ?)", (file, detail))

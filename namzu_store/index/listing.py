@@ -1,0 +1,235 @@
+"""Queries that return sessions."""
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any, TypedDict
+
+import apsw
+import msgspec
+
+from namzu_store.format import values
+from namzu_store.index.filters import Filter, Where
+from namzu_store.log import lease
+from namzu_store.model import (
+    Actor,
+    Attribution,
+    Edge,
+    ExternalRef,
+    Session,
+    Summary,
+    TreeNode,
+    TurnInfo,
+    Workspace,
+)
+
+_COLUMNS = """
+    s.id, s.project, s.cwd, s.parent_id, s.root_id, s.depth, s.title, s.status, s.archived,
+    s.created_at, s.updated_at, s.turns, s.messages, s.tool_calls, s.tokens, s.cost, s.records,
+    s.log_path, s.model, s.damaged, s.edge, s.tenant_id, s.thread_id, s.details, s.turn_gen
+"""
+_STATUS, _ARCHIVED, _LOG_PATH, _DAMAGED, _EDGE = 7, 8, 17, 19, 20
+_ATTACHED = "s.shown AND NOT s.is_top"
+
+
+class _Details(TypedDict, total=False):
+    tenant: str | None
+    thread: str | None
+    tags: tuple[str, ...]
+    refs: tuple[ExternalRef, ...]
+    actor: Actor | None
+    previous_actors: tuple[Actor, ...]
+    owner_version: int
+    workspace: Workspace | None
+    summary: Summary | None
+    forked_from: Attribution | None
+    bundle: str | None
+
+
+_decode_details = msgspec.json.Decoder(_Details).decode
+_decode_edge = msgspec.json.Decoder(Edge).decode
+
+
+def is_interrupted(home: str, log_path: str, turn_gen: int) -> bool:
+    return lease.live_fence(f"{home}/{log_path}") != turn_gen
+
+
+def _session(home: str, row: Any) -> Session:
+    *fields, details, turn_gen = row
+    fields[_ARCHIVED], fields[_DAMAGED] = bool(fields[_ARCHIVED]), bool(fields[_DAMAGED])
+    if fields[_STATUS] == "active" and is_interrupted(home, fields[_LOG_PATH], turn_gen):
+        fields[_STATUS] = "interrupted"
+    if fields[_EDGE]:
+        fields[_EDGE] = _decode_edge(fields[_EDGE])
+    session = Session(*fields)
+    return msgspec.structs.replace(session, **_decode_details(details)) if details else session
+
+
+def page(
+    db: apsw.Connection, home: str, wanted: Filter, limit: int | None, after: tuple[str, str] | None
+) -> list[Session]:
+    where = Where(db, wanted)
+    if after:
+        where.add("(s.updated_at, s.id) < (?, ?)", *after)
+    rows = db.execute(
+        f"SELECT {_COLUMNS} FROM {where.table} WHERE {where} ORDER BY s.updated_at DESC, s.id DESC",
+        where.parameters,
+    )
+    found = (_session(home, row) for row in rows)
+    try:
+        return list(islice((s for s in found if wanted.status in (None, s.status)), limit))
+    finally:
+        rows.close(True)
+
+
+def matching(db: apsw.Connection, home: str, wanted: Filter) -> Where:
+    """A filter's conditions, with the leases asked which open turns are still running."""
+    where = Where(db, wanted)
+    if wanted.status in ("active", "interrupted"):
+        ids = [session.id for session in page(db, home, wanted, None, None)]
+        where.add("s.id IN (SELECT value FROM json_each(?))", values.dumps(ids).decode())
+    return where
+
+
+def get(db: apsw.Connection, home: str, session_id: str) -> Session | None:
+    row = db.execute(
+        f"SELECT {_COLUMNS} FROM _sessions s WHERE id = ? AND shown", (session_id,)
+    ).fetchone()
+    return _session(home, row) if row else None
+
+
+def children(
+    db: apsw.Connection, home: str, session_id: str, tenant_id: str | None
+) -> list[Session]:
+    rows = db.execute(
+        f"""SELECT {_COLUMNS} FROM _sessions s
+            WHERE parent_id = ?1 AND {_ATTACHED} AND (?2 IS NULL OR tenant_id = ?2)
+            ORDER BY spawned_at, spawn_seq, id""",
+        (session_id, tenant_id),
+    )
+    return [_session(home, row) for row in rows]
+
+
+def ancestry(
+    db: apsw.Connection, home: str, session_id: str, tenant_id: str | None
+) -> list[Session]:
+    rows = db.execute(
+        f"""WITH RECURSIVE line (file, parent) AS (
+                SELECT file, iif(is_top, NULL, parent_id) FROM _sessions WHERE id = ?1 AND shown
+                UNION ALL
+                SELECT s.file, iif(s.is_top, NULL, s.parent_id)
+                FROM line JOIN _sessions s ON s.id = line.parent
+                WHERE s.shown AND (?2 IS NULL OR +s.tenant_id = ?2)
+            )
+            SELECT {_COLUMNS} FROM line CROSS JOIN _sessions s USING (file)""",
+        (session_id, tenant_id),
+    )
+    return [_session(home, row) for row in rows][::-1]
+
+
+def in_thread(db: apsw.Connection, home: str, slug: str, thread_id: str) -> list[Session]:
+    rows = db.execute(
+        f"""SELECT {_COLUMNS} FROM _sessions s INDEXED BY _sessions_by_thread
+            WHERE thread_id = ? AND project = ? AND shown ORDER BY created_at, id""",
+        (thread_id, slug),
+    )
+    return [_session(home, row) for row in rows]
+
+
+def tree(db: apsw.Connection, home: str, top: Session, tenant_id: str | None) -> list[TreeNode]:
+    """Parents before their children, so that nothing needs to recurse."""
+    order = list(_descend(db, home, top, tenant_id))
+    below: dict[str | None, list[tuple[int, float | None]]] = {}
+    nodes = []
+    for session, level in reversed(order):
+        parts = [(session.tokens, session.cost), *below.pop(session.id, ())]
+        parts += _lost_children(db, session.id)
+        tokens, dollars = sum(t for t, _ in parts), round(sum(c or 0.0 for _, c in parts), 10)
+        cost = None if not dollars and any(c is None for _, c in parts) else dollars
+        below.setdefault(session.parent_id, []).append((tokens, cost))
+        nodes.append(TreeNode(session, level, tokens, cost))
+    return nodes[::-1]
+
+
+def _descend(
+    db: apsw.Connection, home: str, top: Session, tenant_id: str | None
+) -> Iterator[tuple[Session, int]]:
+    pending = [(top, 0)]
+    while pending:
+        session, level = pending.pop()
+        yield session, level
+        pending += [(c, level + 1) for c in reversed(children(db, home, session.id, tenant_id))]
+
+
+_ABSENT_CHILDREN = """
+    FROM _sessions s JOIN _facts f ON f.file = s.file AND f.kind = 'edge'
+    WHERE s.id = ? AND s.shown AND f.data ->> 'removed' IS NOT 1
+      AND NOT EXISTS (SELECT 1 FROM _sessions child WHERE child.id = f.key)
+"""
+
+
+def _lost_children(db: apsw.Connection, session_id: str) -> list[Any]:
+    """What children whose logs are gone had used, as their parent recorded it."""
+    return db.execute(
+        f"""SELECT f.data ->> 'tokens', f.data ->> 'cost' {_ABSENT_CHILDREN}
+            AND f.data ->> 'tokens' IS NOT NULL""",
+        (session_id,),
+    ).fetchall()
+
+
+def absent_children(db: apsw.Connection, session_id: str) -> list[str]:
+    return [key for (key,) in db.execute(f"SELECT f.key {_ABSENT_CHILDREN}", (session_id,))]
+
+
+def turns(db: apsw.Connection, session_id: str) -> list[TurnInfo]:
+    rows = db.execute(
+        """SELECT id, status, model, started_at, ended_at, tokens, cost FROM turns
+           WHERE session_id = ? ORDER BY number""",
+        (session_id,),
+    )
+    return [TurnInfo(*row) for row in rows]
+
+
+def files_of(db: apsw.Connection, session_id: str) -> list[str]:
+    """Every file that is named for a session, the one that is shown first."""
+    rows = db.execute(
+        """SELECT path FROM _files LEFT JOIN _sessions s USING (file) WHERE session_id = ?
+           ORDER BY s.shown IS NOT 1, path""",
+        (session_id,),
+    )
+    return [path for (path,) in rows]
+
+
+def claimed_parent(db: apsw.Connection, session_id: str) -> str | None:
+    row = db.execute("SELECT claimed_parent FROM _sessions WHERE id = ?", (session_id,)).fetchone()
+    return row[0] if row else None
+
+
+def claiming_children(db: apsw.Connection, session_id: str) -> list[str]:
+    rows = db.execute("SELECT id FROM _sessions WHERE claimed_parent = ?", (session_id,))
+    return [child_id for (child_id,) in rows]
+
+
+def ids_like(db: apsw.Connection, part: str, tenant_id: str | None) -> list[str]:
+    """A few of the ids that start or end with `part`, those of unreadable logs included."""
+    ending = "substr(session_id, -4) = substr(?1, -4) AND" if len(part) >= 4 else ""
+    rows = db.execute(
+        f"""SELECT DISTINCT session_id FROM _files LEFT JOIN _sessions s USING (file)
+            WHERE ((session_id >= ?1 AND session_id < ?1 || 'g')
+                   OR ({ending} substr(session_id, -length(?1)) = ?1))
+              AND (?2 IS NULL OR s.tenant_id = ?2)
+            LIMIT 6""",
+        (part, tenant_id),
+    )
+    return sorted(session_id for (session_id,) in rows)
+
+
+def claimants(db: apsw.Connection, low: str, high: str) -> list[tuple[str, str, str | None, bool]]:
+    """(reference, session, tenant, whether the tenant is a named one), earliest claim first."""
+    rows = db.execute(
+        """SELECT f.key, s.id, s.tenant_id, s.details ->> 'tenant' IS NOT NULL
+           FROM _facts f JOIN _sessions s USING (file)
+           WHERE f.kind = 'ref' AND f.key BETWEEN ? AND ? AND s.shown
+           ORDER BY f.key, f.data ->> 'at', s.id""",
+        (values.scrub(low), values.scrub(high)),
+    )
+    return list(rows)

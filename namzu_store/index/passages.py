@@ -1,0 +1,229 @@
+"""What search can find in a log. Text that several records repeat is taken once."""
+
+from collections.abc import Callable
+from hashlib import blake2b
+from typing import Any, ClassVar
+from zlib import crc32
+
+from msgspec import Struct
+
+from namzu_store.errors import DamagedDataError
+from namzu_store.format import records as r
+from namzu_store.format import text
+from namzu_store.format.values import scrub
+from namzu_store.log import spills
+from namzu_store.model import Body
+
+TITLE, PROMPT, ANSWER, RESULT, SYSTEM, REPLACEMENT, CALL, EVENT_RESULT, OUTCOME, SUMMARY = range(10)
+KIND_NAMES = (
+    "title", "prompt", "answer", "tool_result", "system", "answer", "tool_call", "tool_result",
+    "answer", "summary",
+)  # fmt: skip
+MESSAGES = (PROMPT, ANSWER, RESULT, SYSTEM)
+KIND_OF_ROLE: dict[str, int] = {"user": PROMPT, "assistant": ANSWER, "tool": RESULT}
+
+NOBODY, TITLES = 0, 1
+_REMEMBERED = 256
+_SUMMARY_ACTION = "namzu_store.summary"
+
+
+def owner_of(message_id: str) -> int:
+    return int.from_bytes(blake2b(message_id.encode(), digest_size=8).digest(), signed=True)
+
+
+def _digest(words: str) -> int:
+    return crc32(words.encode("utf-8", "replace"))
+
+
+def spill_of(record: r.Record) -> r.Spill | None:
+    match record:
+        case r.Message() | r.MessageReplaced():
+            return record.spill
+        case r.ToolExecuting():
+            return spills.reference_in(record.input, "$spilledInput")
+        case r.TurnCompleted():
+            return record.result_spill
+        case r.Compaction() if isinstance(record.summary, r.Spill):
+            return record.summary
+        case r.Audit():
+            return spills.reference_in(record.fact, "spill")
+    return None
+
+
+def _body_words(body: Body) -> tuple[str, str, list[tuple[str, str]]]:
+    """All of a body's words, those of its content alone, and those of each call."""
+    said = text.words(body.get("content"))
+    if body.get("role") != "assistant" or len(body) == 2:
+        return said, said, []
+    calls = [(call.id, _call_words(call.name, call.arguments)) for call in text.tool_calls(body)]
+    parts = [text.words(body["reasoning"]) if "reasoning" in body else "", said]
+    return "\n".join(filter(None, parts + [words for _, words in calls])), said, calls
+
+
+def _call_words(name: str | None, arguments: Any) -> str:
+    return f"{name or ''} {text.argument_words(arguments)}"
+
+
+def words_of(log: str, record: r.Record) -> str:
+    """A passage's text, from its record. DamagedDataError if its spill is."""
+    spill = spill_of(record)
+    match record:
+        case r.Message() | r.MessageReplaced():
+            bodies = spills.bodies(log, record.seq, spill or record.content or {})
+            return "\n".join(_body_words(body)[0] for body in bodies)
+        case r.Compaction():
+            bodies = spills.bodies(log, record.seq, record.summary)
+            return "\n".join(_body_words(body)[0] for body in bodies)
+        case r.ToolExecuting():
+            given = spills.read_json(log, record.seq, spill) if spill else record.input
+            return _call_words(record.tool_name, given)
+        case r.ToolCompleted():
+            return text.words(record.result)
+        case r.TurnCompleted() if spill:
+            return text.words(spills.read(log, record.seq, spill).decode(errors="replace"))
+        case r.TurnCompleted():
+            return text.words(record.result)
+        case r.TurnFailed():
+            return record.error
+        case r.SessionUpdated():
+            return record.title or ""
+        case r.Audit() if spill:
+            spills.read(log, record.seq, spill)
+        case r.Audit() if record.action == _SUMMARY_ACTION and record.fact:
+            parts = ("verdict", "text", "key_decisions")
+            return text.words([record.fact.get(part) for part in parts])
+    return ""
+
+
+class Echoes(Struct, array_like=True):
+    """Digests of recent text that a later record of the turn is likely to repeat."""
+
+    calls: dict[str, int] = {}
+    results: dict[str, tuple[int, int]] = {}
+    answer: tuple[int, int] = (NOBODY, 0)
+    has_title: bool = False
+
+
+class Collector:
+    """Gathers (owner, kind, text) by offset.
+
+    `claims` are (owner, live, offset) for results in earlier batches that a message now repeats.
+    """
+
+    def __init__(self, log: str, echoes: Echoes) -> None:
+        self._log, self._echoes = log, echoes
+        self.found: dict[int, tuple[int, int, str]] = {}
+        self.claims: list[tuple[int, bool, int]] = []
+        self.spills: list[r.Spill] = []
+        self.bad_spills: list[tuple[int, str]] = []
+
+    def collect(self, records: list[r.Record], offsets: list[int]) -> None:
+        handlers = self._HANDLERS
+        for record, offset in zip(records, offsets, strict=True):
+            if handler := handlers.get(type(record)):
+                handler(self, record, offset)
+
+    def _words(self, record: r.Record) -> str:
+        if spill := spill_of(record):
+            self.spills.append(spill)
+        try:
+            return scrub(words_of(self._log, record))
+        except DamagedDataError as error:
+            self.bad_spills.append((record.seq, str(error).partition(f"{record.seq}: ")[2]))
+            return ""
+
+    def _message(self, record: r.Message, offset: int) -> None:
+        body, echoes = record.content or {}, self._echoes
+        owner, kind = owner_of(record.message_id), KIND_OF_ROLE.get(str(body.get("role")), SYSTEM)
+        words, said, calls = _body_words(body)
+        if record.spill:
+            words = said = self._words(record)
+        self.found[offset] = owner, kind, words
+        if kind == ANSWER:
+            echoes.answer = owner, _digest(said)
+            for call_id, call_words in calls:
+                _remember(echoes.calls, call_id, _digest(call_words))
+        elif echoes.results:
+            for call_id, _, _ in text.tool_results(body):
+                if echo := echoes.results.pop(call_id, None):
+                    self._claim(echo[0], owner, differs=echo[1] != _digest(said))
+
+    def _claim(self, offset: int, owner: int, *, differs: bool) -> None:
+        """A tool's result belongs to the message that reports it, and is replaced with it."""
+        earlier = self.found.pop(offset, None)
+        if earlier is None:
+            self.claims.append((owner, differs, offset))
+        elif differs:
+            self.found[offset] = owner, EVENT_RESULT, earlier[2]
+
+    def _replaced(self, record: r.MessageReplaced, offset: int) -> None:
+        owner = owner_of(record.target_message_id)
+        self.found[offset] = owner, REPLACEMENT, self._words(record)
+        if owner == self._echoes.answer[0]:
+            said = text.words((record.content or {}).get("content"))
+            self._echoes.answer = owner, _digest(said)
+
+    def _tool_executing(self, record: r.ToolExecuting, offset: int) -> None:
+        announced = self._echoes.calls.pop(record.tool_use_id, None)
+        words = self._words(record)
+        if announced != _digest(words):
+            self.found[offset] = NOBODY, CALL, words
+
+    def _tool_completed(self, record: r.ToolCompleted, offset: int) -> None:
+        words = text.words(record.result)
+        self.found[offset] = NOBODY, EVENT_RESULT, words
+        _remember(self._echoes.results, record.tool_use_id, (offset, _digest(words)))
+
+    def _turn_closed(self, record: r.TurnCompleted | r.TurnFailed, offset: int) -> None:
+        echoes, words = self._echoes, self._words(record)
+        owner, answer = echoes.answer
+        if words and _digest(words) != answer:
+            self.found[offset] = (
+                owner if type(record) is r.TurnCompleted else NOBODY,
+                OUTCOME,
+                words,
+            )
+        echoes.calls, echoes.results, echoes.answer = {}, {}, (NOBODY, 0)
+
+    def _summary(self, record: r.Compaction | r.Audit, offset: int) -> None:
+        if words := self._words(record):
+            self.found[offset] = NOBODY, SUMMARY, words
+
+    def _updated(self, record: r.SessionUpdated, offset: int) -> None:
+        if record.title is not None:
+            self.found[offset] = TITLES, TITLE, record.title
+            self._echoes.has_title = True
+
+    def keep_only(self, *kinds: int) -> None:
+        self.found = {offset: found for offset, found in self.found.items() if found[1] in kinds}
+
+    def withdraw_title(self, offset: int) -> None:
+        """An empty title supersedes the last. It has no line, so it takes a place inside one."""
+        if self._echoes.has_title:
+            self.found[offset + 1] = TITLES, TITLE, ""
+            self._echoes.has_title = False
+
+    _HANDLERS: ClassVar[dict[type[r.Record], Callable[["Collector", Any, int], None]]] = {
+        r.Message: _message,
+        r.MessageReplaced: _replaced,
+        r.ToolExecuting: _tool_executing,
+        r.ToolCompleted: _tool_completed,
+        r.TurnCompleted: _turn_closed,
+        r.TurnFailed: _turn_closed,
+        r.Compaction: _summary,
+        r.Audit: _summary,
+        r.SessionUpdated: _updated,
+    }
+
+
+def _remember(recent: dict[str, Any], key: str, value: object) -> None:
+    recent[key] = value
+    if len(recent) > _REMEMBERED:
+        del recent[next(iter(recent))]
+
+
+def superseded(versions: list[tuple[int, int]]) -> list[int]:
+    """Of one owner's (id, kind), oldest first, the ids that the fold would not show."""
+    if replacements := [key for key, kind in versions if kind == REPLACEMENT]:
+        return [key for key, _ in versions if key != replacements[-1]]
+    return [key for key, kind in versions if kind == TITLE or kind in MESSAGES][:-1]

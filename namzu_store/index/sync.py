@@ -1,0 +1,118 @@
+"""Brings the index in line with the files. A rebuild is a sync from nothing."""
+
+import os
+import time
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import apsw
+
+from namzu_store.index import changes, database, lineage
+from namzu_store.index.apply import Applier
+from namzu_store.index.derive import Task, decode_cursor, derive
+from namzu_store.log import layout, scan, workers
+
+Progress = Callable[[int, int], None]
+"""Called with how much is done and how much there is."""
+
+_WORTH_WORKERS = 16 << 20
+_BYTES_A_JOB = 3 << 20
+_CLOCK_TICK_NS = 5_000_000
+
+
+class Work(NamedTuple):
+    files_read: int = 0
+    files_removed: int = 0
+    bytes_read: int = 0
+
+
+def run(
+    db: apsw.Connection,
+    home: str,
+    scope: changes.Scope = None,
+    *,
+    afresh: bool = False,
+    progress: Progress | None = None,
+) -> Work:
+    """Call inside a write transaction."""
+    afresh = afresh or not database.is_current(db)
+    if afresh:
+        database.start_afresh(db)
+        scope = None
+    found, known = changes.look(home, scope), changes.indexed(db, scope)
+    respilled = changes.with_changed_spills(db, home, scope)
+    changed = [path for path in found if known.get(path) != found[path] or path in respilled]
+    gone = known.keys() - found.keys()
+
+    files = {path: _file(db, path) for path in [*gone, *changed]}
+    applier = Applier(db, {files[path] for path in files if path in known})
+    for path in gone:
+        applier.remove(files[path])
+    tasks = [
+        Task(files[path], path, found[path], _cursor(db, files[path]))
+        if path in known and path not in respilled
+        else Task(files[path], path, found[path], None)
+        for path in changed
+    ]
+    sized = _oldest_first(home, tasks)
+    total, done = sum(size for _, size in sized), 0
+    jobs = [(home, group) for group in _grouped(sized)]
+    in_process = (rows for job in jobs for rows in derive(job))
+    for rows in workers.fan_out(derive, jobs) if total > _WORTH_WORKERS else in_process:
+        applier.apply(rows)
+        done += rows.bytes_read
+        if progress:
+            progress(min(done, total), total)
+    if afresh:
+        lineage.settle(db, set(), lineage.entangled(db))
+    else:
+        lineage.settle(db, applier.touched, applier.replaced)
+    applier.finish()
+    return Work(len(changed), len(gone), done)
+
+
+def _file(db: apsw.Connection, path: str) -> int:
+    key: int | None = db.execute("SELECT file FROM _files WHERE path = ?", (path,)).get
+    if key is not None:
+        return key
+    db.execute(
+        "INSERT INTO _files VALUES (NULL, ?, ?, ?, ?)",
+        (path, f"{path}/".split("/")[1], layout.session_id_of(path), scan.UNREADABLE),
+    )
+    return db.last_insert_rowid()
+
+
+def _cursor(db: apsw.Connection, file: int) -> bytes | None:
+    cursor: bytes | None = db.execute("SELECT cursor FROM _cursors WHERE file = ?", (file,)).get
+    return cursor
+
+
+def _oldest_first(home: str, tasks: list[Task]) -> list[tuple[Task, int]]:
+    """Each task with its unread bytes. In this order, recent passages get high ids."""
+    dated, last_change = [], 0
+    for task in tasks:
+        try:
+            found = os.stat(f"{home}/{task.path}")
+        except OSError:
+            dated.append((0, task, 0))
+            continue
+        read = decode_cursor(task.cursor).state.head.end if task.cursor else 0
+        dated.append((found.st_mtime_ns, task, max(found.st_size - read, 0) or found.st_size))
+        if found.st_size <= read or not read:
+            last_change = max(last_change, found.st_ctime_ns)
+    # File times move in ticks. A file rewritten again within the tick would look unchanged.
+    time.sleep(max(0, min(last_change - time.time_ns(), 0) + _CLOCK_TICK_NS) / 1e9)
+    return [(task, size) for _, task, size in sorted(dated, key=lambda entry: entry[0])]
+
+
+def _grouped(sized: list[tuple[Task, int]]) -> Iterator[list[Task]]:
+    group: list[Task] = []
+    total = 0
+    for task, size in sized:
+        group.append(task)
+        total += size
+        if total >= _BYTES_A_JOB:
+            yield group
+            group, total = [], 0
+    if group:
+        yield group

@@ -1,0 +1,155 @@
+"""Every file name in a home comes from here."""
+
+import os
+import re
+from hashlib import sha256
+
+from namzu_store.errors import InvalidInputError
+from namzu_store.format.ids import UUID_PATTERN, is_uuid
+
+PROJECTS = "projects"
+SUBAGENTS = "subagents"
+SPILLS = "tool-results"
+WORKTREES = "worktrees"
+OURS = "store"
+PROJECT_FILE = "project.json"
+PROJECT_LOG = f"{OURS}/project.jsonl"
+BIRTHS = "births.json"
+LOG = ".jsonl"
+TOMBSTONE = ".tombstone"
+INDEX = "index.sqlite"
+INDEX_BESIDE_SDK = "index.store.sqlite"
+
+match_session_entry = re.compile(rf"{UUID_PATTERN}(\.jsonl|\.tombstone)?").fullmatch
+"""Matches a session's log or tombstone (group 1 is the ending) or its folder."""
+
+
+def find_home(given: str | os.PathLike[str] | None) -> str:
+    return os.path.realpath(os.path.expanduser(given or os.environ.get("NAMZU_HOME") or "~/.namzu"))
+
+
+def cache_index(home: str) -> str:
+    """Where the index of a read-only home goes."""
+    cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    return f"{cache}/namzu-store/{_digest(home, 16)}.sqlite"
+
+
+def _digest(text: str, length: int = 8) -> str:
+    return sha256(os.fsencode(text)).hexdigest()[:length]
+
+
+def slugs(cwd: str, tenant_id: str | None = None) -> tuple[str, str]:
+    """A working directory's folder name, and the one to use if another directory has that."""
+    slug = re.sub(r"[^A-Za-z0-9]", lambda found: "--" if found[0] > "\uffff" else "-", cwd)
+    if len(slug) > 200:
+        slug = f"{slug[:191]}-{_digest(cwd)}"
+    if tenant_id:
+        slug += f"-t{_digest(tenant_id, 16)}"
+    return slug, f"{slug}-{_digest(cwd)}"
+
+
+def is_legacy_project(name: str) -> bool:
+    return name.startswith("prj_") or is_uuid(name)
+
+
+def segment(name: str, what: str) -> str:
+    """A caller's name that is safe as one part of a path."""
+    fits = isinstance(name, str) and re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,127}", name)
+    if not fits or ".." in name:
+        raise InvalidInputError(
+            f"{what} {name!r:.60} must be 1 to 128 letters, digits, '.', '_' or '-', "
+            "start with a letter or digit, and hold no '..'"
+        )
+    return name
+
+
+def project_folder(home: str, slug: str) -> str:
+    return f"{home}/{PROJECTS}/{slug}"
+
+
+def root_log(home: str, slug: str, session_id: str) -> str:
+    return f"{project_folder(home, slug)}/{session_id}{LOG}"
+
+
+def project_log(home: str, slug: str) -> str:
+    return f"{project_folder(home, slug)}/{PROJECT_LOG}"
+
+
+def relative(home: str, path: str) -> str:
+    return path[len(home) + 1 :]
+
+
+def slug_of(relative_path: str) -> str:
+    return relative_path.split("/", 2)[1]
+
+
+def session_folder(log: str) -> str:
+    return log[: log.rindex(".")]
+
+
+def session_id_of(log: str) -> str | None:
+    """The id that a log's name gives it. The project log has none."""
+    name = log[log.rfind("/") + 1 :]
+    found = match_session_entry(name)
+    return name[:36].lower() if found and found[1] else None
+
+
+def tombstone_of(log: str) -> str:
+    return session_folder(log) + TOMBSTONE
+
+
+def log_of(tombstone: str) -> str:
+    return session_folder(tombstone) + LOG
+
+
+def child_in_folder(child_id: str) -> str:
+    return f"{SUBAGENTS}/{child_id}{LOG}"
+
+
+def child_log(parent_log: str, child_id: str) -> str:
+    return f"{session_folder(parent_log)}/{child_in_folder(child_id)}"
+
+
+def near(log: str, session_id: str) -> list[str]:
+    """Where a relative of a session is likely to be, for a path relative to the home."""
+    parts = log.split("/")
+    above = ["/".join(parts[:-2]) + LOG] if len(parts) > 3 else []
+    return [*above, child_log(log, session_id), f"{PROJECTS}/{parts[1]}/{session_id}{LOG}"]
+
+
+def child_meta(child: str) -> str:
+    return f"{session_folder(child)}.meta.json"
+
+
+def checkpoint_in_folder(checkpoint_id: str) -> str:
+    return f"checkpoints/{segment(checkpoint_id, 'a checkpoint id')}.json"
+
+
+def lease_file(folder: str, fence: int) -> str:
+    return f"{folder}/lease.{fence}.json"
+
+
+def lease_copy(folder: str) -> str:
+    return f"{folder}/lease.json"
+
+
+def kept_aside(log: str, why: str, stamp: str) -> str:
+    """For bytes that were cut from a log or replaced by a repair."""
+    return f"{session_folder(log)}/{OURS}/{why}-{stamp}"
+
+
+def birth_intent(parent_log: str) -> str:
+    return f"{session_folder(parent_log)}/{BIRTHS}"
+
+
+def home_intent(home: str) -> str:
+    return f"{home}/{OURS}/intent.json"
+
+
+def import_cache(home: str, source: str) -> str:
+    return f"{home}/{OURS}/imported-{source}.json"
+
+
+def watch_folder(index: str) -> str:
+    """Holds the watcher's lock and the markers that commands leave for it."""
+    return os.path.join(os.path.dirname(index), "." + os.path.basename(index) + "-watch")

@@ -1,0 +1,71 @@
+"""OS locks. They are held by an open file and die with their process."""
+
+import fcntl
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+_held: set[int] = set()
+
+
+def _drop_after_fork() -> None:
+    """A forked child would otherwise keep its parent's locks alive after the parent dies."""
+    if _held:
+        nothing = os.open(os.devnull, os.O_RDONLY)
+        for fd in _held:
+            os.dup2(nothing, fd, inheritable=False)
+        os.close(nothing)
+        _held.clear()
+
+
+os.register_at_fork(after_in_child=_drop_after_fork)
+
+
+def _attempt(fd: int, mode: int) -> bool:
+    try:
+        fcntl.flock(fd, mode | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def try_lock(fd: int) -> bool:
+    """Take the exclusive lock unless another owner has it. `is_held` is not an owner."""
+    while not _attempt(fd, fcntl.LOCK_EX):
+        if not _attempt(fd, fcntl.LOCK_SH):
+            return False
+        fcntl.flock(fd, fcntl.LOCK_UN)
+        time.sleep(0.0002)
+    _held.add(fd)
+    return True
+
+
+def close(fd: int) -> None:
+    _held.discard(fd)
+    with suppress(OSError):
+        fcntl.flock(fd, fcntl.LOCK_UN)
+    os.close(fd)
+
+
+def is_held(path: str) -> bool:
+    try:
+        fd = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+    except OSError:
+        return False
+    try:
+        return not _attempt(fd, fcntl.LOCK_SH)
+    finally:
+        close(fd)
+
+
+@contextmanager
+def holding(path: str, *, shared: bool = False) -> Iterator[None]:
+    """Wait for the lock on a file or folder that exists."""
+    fd = os.open(path, os.O_RDONLY)
+    _held.add(fd)
+    try:
+        fcntl.flock(fd, fcntl.LOCK_SH if shared else fcntl.LOCK_EX)
+        yield
+    finally:
+        close(fd)

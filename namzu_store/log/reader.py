@@ -1,0 +1,190 @@
+"""Reads a log of any size: forwards along its chain, backwards from its end, or past a break."""
+
+import os
+from collections.abc import Iterator
+from hashlib import sha256
+from io import BytesIO
+from typing import NamedTuple, Self
+
+from namzu_store.errors import DamagedDataError, NamzuError, NewerFormatError
+from namzu_store.format import chain, values
+from namzu_store.format.chain import START, Checked, Damage, Head
+from namzu_store.format.records import Record, SessionStarted
+from namzu_store.log import layout
+
+_CHUNK = 1 << 20
+_FIRST_LOOK = 8192
+
+
+class Stamp(NamedTuple):
+    """What a file looked like. Any change to it gives another stamp."""
+
+    size: int
+    mtime: int
+    ctime: int
+    inode: int
+
+    @classmethod
+    def of(cls, stat: os.stat_result) -> "Stamp":
+        return cls(stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_ino)
+
+    @property
+    def signature(self) -> int:
+        """The same number as a scan gives."""
+        return hash(tuple(self))
+
+
+def damage_error(path: str, damage: Damage) -> NamzuError:
+    message = f"{path}, line {damage.seq}: {damage.detail}"
+    if damage.versions:
+        found, supported = damage.versions
+        return NewerFormatError(message, found=found, supported=supported)
+    if session_id := layout.session_id_of(path):
+        message += f"; `namzu-index repair {session_id}` mends it"
+    return DamagedDataError(message, path=path, seq=damage.seq)
+
+
+class LogFile:
+    """An open log. With `scrub`, lone surrogates in its text are read as U+FFFD."""
+
+    def __init__(self, path: str, *, scrub: bool = False) -> None:
+        self.path = path
+        self.session_id = layout.session_id_of(path)
+        self._scrub = scrub
+        self._fd = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+        self.stamp = Stamp.of(os.fstat(self._fd))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        os.close(self._fd)
+
+    def bytes_at(self, offset: int, length: int) -> bytes:
+        return os.pread(self._fd, length, offset)
+
+    def holds(self, head: Head) -> bool:
+        """Whether a line that was once read is still in its place."""
+        line = self.bytes_at(head.offset, head.length)
+        return sha256(line).hexdigest() == head.sha256
+
+    def only_grew(self, earlier: Stamp, head: Head) -> bool:
+        grew = self.stamp.inode == earlier.inode and self.stamp.size > earlier.size
+        return grew and self.holds(head)
+
+    def batches(self, head: Head = START) -> Iterator[Checked]:
+        """Checked records after `head`. The last batch has the damage, if there is any."""
+        size = self.stamp.size
+        while head.end < size:
+            # Always from a line's start: a torn tail may be cut and written over meanwhile.
+            data = self.bytes_at(head.end, min(_CHUNK, size - head.end))
+            if b"\n" not in data:
+                data = self.bytes_at(head.end, values.MAX_LINE + 1)
+            lines = BytesIO(data).readlines()
+            if lines and not lines[-1].endswith(b"\n"):
+                lines.pop()
+            if not lines:
+                if len(data) > values.MAX_LINE and not self._only_nul(head.end + values.MAX_LINE):
+                    yield Checked([], [], head, chain.too_long(head.seq + 1))
+                return
+            batch = chain.check(lines, head, self.session_id, scrub=self._scrub)
+            yield batch
+            if batch.damage:
+                return
+            head = batch.head
+
+    def _only_nul(self, offset: int) -> bool:
+        places = range(offset, self.stamp.size, _CHUNK)
+        return not any(self.bytes_at(place, _CHUNK).strip(b"\0") for place in places)
+
+    def records(self, *, intact: bool = False) -> Iterator[Record]:
+        """Every record. Damage raises, or with `intact` ends them."""
+        for batch in self.batches():
+            yield from batch.records
+            if batch.damage and not intact:
+                raise damage_error(self.path, batch.damage)
+
+    def line_at(self, offset: int) -> bytes:
+        size = _FIRST_LOOK
+        while True:
+            data = self.bytes_at(offset, size)
+            if (end := data.find(b"\n")) >= 0 or len(data) < size or size > values.MAX_LINE:
+                return data[: end + 1]
+            size *= 8
+
+    def record_at(self, offset: int) -> Record | None:
+        record = chain.parse(self.line_at(offset), scrub=self._scrub)
+        return None if isinstance(record, Damage) else record
+
+    def start(self) -> SessionStarted | None:
+        record = chain.parse(unmangled(self.line_at(0)))
+        return record if isinstance(record, SessionStarted) else None
+
+    def _line_start(self, end: int) -> int:
+        """The place after the last newline before `end`."""
+        size = _FIRST_LOOK
+        while end > 0:
+            start = max(0, end - size)
+            if (found := self.bytes_at(start, end - start).rfind(b"\n")) >= 0:
+                return start + found + 1
+            end, size = start, _CHUNK
+        return 0
+
+    def backwards(self) -> Iterator[tuple[Record, Head]]:
+        """Records from the last whole line back, each checked against the one after it."""
+        end = self._line_start(self.stamp.size)
+        if not end:
+            return
+        offset = self._line_start(end - 1)
+        length, expected = end - offset, None
+        window, window_start = b"", end
+        while True:
+            if offset < window_start:
+                window_start = max(0, offset - 2 * len(window) - _FIRST_LOOK, offset - _CHUNK)
+                wanted = min(length, values.MAX_LINE + 1) + offset - window_start
+                window = self.bytes_at(window_start, wanted)
+            line = window[offset - window_start : offset - window_start + length]
+            digest = sha256(line).hexdigest()
+            record = chain.parse(line, scrub=self._scrub)
+            if isinstance(record, Damage) or digest != (expected or digest):
+                raise self.first_damage()
+            prev = record.prev
+            start = prev.offset + prev.length if prev else 0
+            if start != offset or (prev and (prev.offset < 0 or prev.length < 1)):
+                raise self.first_damage()
+            yield record, Head(record.seq, offset, length, digest, record.gen)
+            if prev is None:
+                return
+            offset, length, expected = prev.offset, prev.length, prev.sha256
+
+    def first_damage(self) -> NamzuError:
+        found = next((batch.damage for batch in self.batches() if batch.damage), None)
+        return damage_error(self.path, found or Damage("broken_chain", 0, "it changed while read"))
+
+    def raw_lines(self, offset: int = 0) -> Iterator[bytes]:
+        """Every line, whole or not. Of one that is too long, only the start."""
+        with open(self._fd, "rb", closefd=False) as file:
+            file.seek(offset)
+            while line := file.readline(values.MAX_LINE + len(chain.BOM) + 2):
+                yield line
+                while line and not line.endswith(b"\n"):
+                    line = file.readline(_CHUNK)
+
+    def salvage(self) -> Iterator[Record | Damage]:
+        """The intact records, then the damage, then whatever can still be read after it."""
+        for batch in self.batches():
+            yield from batch.records
+            if batch.damage:
+                yield batch.damage
+                if batch.damage.versions:
+                    return
+                for line in self.raw_lines(batch.head.end):
+                    record = chain.parse(unmangled(line), scrub=self._scrub)
+                    if not isinstance(record, Damage):
+                        yield record
+
+
+def unmangled(line: bytes) -> bytes:
+    """A line without what editors and power cuts put around it."""
+    line = line[line.rfind(b"\0", 0, len(line.rstrip(b"\0\r\n"))) + 1 :]
+    return line.removeprefix(chain.BOM).rstrip(b"\0\r\n") + b"\n"

@@ -1,0 +1,167 @@
+"""Checkpoint files. One counts only once a `checkpoint_written` record commits it."""
+
+import os
+from collections.abc import Iterable
+from hashlib import sha256
+from typing import Annotated, Any
+
+import msgspec
+
+from namzu_store.errors import DamagedDataError, InvalidInputError
+from namzu_store.format import drafts, ids, values
+from namzu_store.format.chain import Draft, Head
+from namzu_store.format.records import (
+    CheckpointPruned,
+    CheckpointWritten,
+    Cost,
+    Part,
+    Usage,
+)
+from namzu_store.format.spend import Spend
+from namzu_store.log import disk, layout
+from namzu_store.log.reader import LogFile, damage_error
+from namzu_store.model import Checkpoint
+from namzu_store.sessions.journal import Journal
+
+_Finite = Annotated[float, msgspec.Meta(ge=-1e300, le=1e300)]
+
+
+class _Guards(Part):
+    iteration: _Finite
+    elapsed_ms: _Finite
+
+
+class _Document(Part):
+    v: Annotated[int, msgspec.Meta(ge=1, le=1)]
+    checkpoint_id: str
+    session_id: str
+    turn_id: str
+    iteration: int
+    through_seq: int
+    through_sha256: str
+    token_usage: Usage
+    cost_info: Cost
+    guards: _Guards
+    review: dict[str, Any]
+    turn_created_at: str
+    created_at: str
+    working_state: Any = None
+
+
+class Progress(msgspec.Struct):
+    """How far a turn has come."""
+
+    turn_id: str
+    started_at: str
+    iteration: int = 0
+    spent: Spend = msgspec.field(default_factory=Spend)
+    elapsed_ms: int = 0
+    prompt_id: str = ""
+
+
+def write_file(
+    journal: Journal,
+    progress: Progress,
+    state: Any = None,
+    checkpoint_id: str | None = None,
+    at: str | None = None,
+) -> tuple[Checkpoint, Draft]:
+    """A checkpoint of the log as it stands, and the record that commits it."""
+    values.check(state, "state")
+    head: Head = journal.appender.head
+    checkpoint_id, at, spent = checkpoint_id or ids.new_id(), at or ids.now(), progress.spent
+    document = {
+        "v": 1,
+        "kind": "checkpoint",
+        "checkpointId": checkpoint_id,
+        "sessionId": journal.id,
+        "turnId": progress.turn_id,
+        "iteration": progress.iteration,
+        "throughSeq": head.seq,
+        "throughSha256": head.sha256,
+        "tokenUsage": spent.payload()["usage"],
+        "costInfo": spent.payload()["cost"],
+        "guards": {"iteration": progress.iteration, "elapsedMs": progress.elapsed_ms},
+        "review": {"structuredAttempts": 0, "answerAttempts": 0, "nativeStructuredAttempts": 0},
+        "turnCreatedAt": progress.started_at,
+        "createdAt": at,
+    }
+    data = values.dumps(document if state is None else document | {"workingState": state})
+    if len(data) > values.MAX_BODY:
+        raise InvalidInputError(f"a checkpoint may be {values.MAX_BODY >> 20} MiB at most")
+    name = layout.checkpoint_in_folder(checkpoint_id)
+    path = f"{journal.appender.folder}/{name}"
+    with disk.reporting("write", path):
+        disk.make_folders(os.path.dirname(path), levels=2)
+        disk.replace(path, [data], durable=journal.appender.durable)
+    record = drafts.record(
+        "checkpoint_written",
+        progress.turn_id,
+        checkpointId=checkpoint_id,
+        iteration=progress.iteration,
+        throughSeq=head.seq,
+        throughSha256=head.sha256,
+        path=name,
+        docSha256=sha256(data).hexdigest(),
+    )
+    turn_id, iteration = progress.turn_id, progress.iteration
+    made = Checkpoint(
+        checkpoint_id, journal.id, turn_id, iteration, head.seq, at, spent.tokens, state
+    )
+    return made, record
+
+
+def committed(log: LogFile) -> dict[str, tuple[CheckpointWritten, str | None]]:
+    """Oldest first, each with the hash that the line it runs through really has."""
+    found: dict[str, CheckpointWritten] = {}
+    offsets: list[int] = []
+    for batch in log.batches():
+        offsets += batch.offsets
+        for record in batch.records:
+            if isinstance(record, CheckpointWritten):
+                found[record.checkpoint_id] = record
+            elif isinstance(record, CheckpointPruned):
+                for pruned in record.checkpoint_ids:
+                    found.pop(pruned, None)
+        if batch.damage:
+            raise damage_error(log.path, batch.damage)
+
+    def real_hash(seq: int) -> str | None:
+        in_log = 0 < seq <= len(offsets)
+        return sha256(log.line_at(offsets[seq - 1])).hexdigest() if in_log else None
+
+    return {key: (record, real_hash(record.through_seq)) for key, record in found.items()}
+
+
+def load(log: str, record: CheckpointWritten, line_hash: str | None) -> Checkpoint:
+    path = f"{layout.session_folder(log)}/{layout.checkpoint_in_folder(record.checkpoint_id)}"
+    try:
+        data = disk.read(path, values.MAX_BODY + 1)
+        if sha256(data).hexdigest() != record.doc_sha256:
+            raise ValueError("its hash is not the one that the log recorded")
+        document = msgspec.convert(values.loads(data), _Document)
+        if not line_hash == document.through_sha256 == record.through_sha256:
+            raise ValueError(f"line {record.through_seq} of the log is not the one it was made at")
+    except (OSError, ValueError) as error:
+        raise DamagedDataError(f"checkpoint {path} is damaged: {error}", path=path) from None
+    return Checkpoint(
+        record.checkpoint_id,
+        record.session_id.lower(),
+        document.turn_id,
+        document.iteration,
+        record.through_seq,
+        document.created_at,
+        document.token_usage.total_tokens,
+        document.working_state,
+    )
+
+
+def prune(journal: Journal, checkpoint_ids: Iterable[str]) -> list[str]:
+    if pruned := list(checkpoint_ids):
+        journal.write(drafts.record("checkpoint_pruned", checkpointIds=pruned))
+        journal.commit()
+        for key in pruned:
+            path = f"{journal.appender.folder}/{layout.checkpoint_in_folder(key)}"
+            with disk.reporting("remove", path):
+                disk.remove(path)
+    return pruned

@@ -1,0 +1,233 @@
+"""What every part of a store shares, seen as the owner or as one tenant."""
+
+import os
+import re
+import threading
+import weakref
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
+
+import apsw
+
+from namzu_store.errors import (
+    AmbiguousIdError,
+    ClosedError,
+    InvalidInputError,
+    NotFoundError,
+    RefusedError,
+    TenantIsolationError,
+)
+from namzu_store.format import ids, values
+from namzu_store.index import listing
+from namzu_store.index.keeper import Index
+from namzu_store.log import disk, layout, locks, scan
+from namzu_store.model import ExternalRef
+
+if TYPE_CHECKING:
+    from namzu_store.sessions.journal import Journal
+    from namzu_store.sessions.writer import SessionWriter
+    from namzu_store.workspaces.registry import Registry
+
+T = TypeVar("T")
+
+IMPORTED = ("legacy", "claude-code", "codex")
+"""A session that came from one of these is also found by the id that it had there."""
+_REMEMBERED_PLACES = 20_000
+_structure = threading.local()
+
+
+class Tenant(NamedTuple):
+    id: str | None = None
+    name: str | None = None
+
+    @classmethod
+    def named(cls, name: str) -> "Tenant":
+        return cls(ids.id_of_name(values.label(name, "a tenant's name", 256), "tenant"), name)
+
+
+OWNER = Tenant()
+
+
+class Place(NamedTuple):
+    """Where a session's log, or its tombstone, is."""
+
+    id: str
+    path: str
+    slug: str
+
+    @property
+    def cold(self) -> bool:
+        return self.path.endswith(layout.TOMBSTONE)
+
+    def warm(self) -> "Place":
+        if self.cold:
+            message = f"session {self.id} is in cold storage; restore it first"
+            raise RefusedError(message, reason="archived")
+        return self
+
+
+class Shared:
+    def __init__(self, home: str, index: str | None, durable: bool) -> None:
+        self.home, self.durable = home, durable
+        self.index = Index(home, index)
+        self.places: dict[str, Place] = {}
+        self.journals: weakref.WeakValueDictionary[str, Journal] = weakref.WeakValueDictionary()
+        self.writers: weakref.WeakValueDictionary[str, SessionWriter] = (
+            weakref.WeakValueDictionary()
+        )
+        self.batching: set[Journal] = set()
+        self.closed = False
+
+    @cached_property
+    def workspaces(self) -> "Registry":
+        from namzu_store.workspaces.registry import Registry
+
+        return Registry(self.home)
+
+
+class Context:
+    def __init__(self, shared: Shared, tenant: Tenant = OWNER) -> None:
+        self.shared, self.tenant = shared, tenant
+        self.home, self.index = shared.home, shared.index
+
+    def as_tenant(self, tenant: Tenant) -> "Context":
+        return Context(self.shared, tenant)
+
+    def enter(self) -> None:
+        """Every call starts here. A batch in this thread is made readable."""
+        if self.shared.closed:
+            raise ClosedError(f"the store at {self.home} is closed")
+        for journal in tuple(self.shared.batching):
+            journal.flush_if_free()
+
+    def query(self, read: Callable[[apsw.Connection], T]) -> T:
+        self.enter()
+        return self.index.query(read)
+
+    def relative(self, path: str) -> str:
+        return layout.relative(self.home, path)
+
+    def changed(self, path: str) -> None:
+        self.index.writes.note(layout.relative(self.home, path))
+
+    def id_for(self, ref: ExternalRef) -> str:
+        if not isinstance(ref, ExternalRef):
+            raise InvalidInputError(f"expected an ExternalRef, not {ref!r:.80}")
+        parts = (ref.protocol, ref.kind, ref.external_id)
+        return ids.derived_id("session", self.tenant.id or "", *map(str, parts))
+
+    def check_tenant(self, tenant_id: str | None, resource: str) -> None:
+        if self.tenant.id and tenant_id != self.tenant.id:
+            message = f"{resource} does not belong to tenant {self.tenant.name!r}"
+            raise TenantIsolationError(message, resource=resource)
+
+    def find(self, given: str) -> Place | None:
+        """A session by its id, a unique start or end of that, or the id it was imported from."""
+        self.enter()
+        if not isinstance(given, str):
+            raise InvalidInputError(f"a session id is a string, not {given!r:.80}")
+        place = self.locate(given.lower()) if ids.is_uuid(given) else None
+        if place is None and (session_id := self._meant_by(given)):
+            place = self.locate(session_id)
+        if place and self.tenant.id:
+            self.check_tenant(self._tenant_of(place), f"session {place.id}")
+        return place
+
+    def require(self, given: str) -> Place:
+        place = self.find(given)
+        if place is None:
+            raise NotFoundError(f"no session {given!r:.80} in {self.home}")
+        return place
+
+    def locate(self, session_id: str, *, walk: bool = True) -> Place | None:
+        """Works without the index, which is only asked for a hint."""
+        places = self.shared.places
+        place = places.get(session_id)
+        if place and os.access(place.path, os.F_OK):
+            return place
+        hinted = self.index.peek(lambda db: listing.files_of(db, session_id)) or []
+        found = [path for name in hinted if os.path.isfile(path := f"{self.home}/{name}")][:1]
+        if found and os.path.isfile(layout.log_of(found[0])):
+            found = [layout.log_of(found[0])]
+        found = found or scan.top_level_logs(self.home, session_id)
+        if not found and walk and not ids.is_derived(session_id):  # derived ones never nest
+            names = scan.whole_home(self.home).files
+            found = [f"{self.home}/{n}" for n in names if layout.session_id_of(n) == session_id]
+        if not found:
+            places.pop(session_id, None)
+            return None
+        return self.remember(session_id, found[0] if len(found) == 1 else _best_copy(found))
+
+    def remember(self, session_id: str, path: str) -> Place:
+        place = Place(session_id, path, layout.slug_of(self.relative(path)))
+        if len(self.shared.places) > _REMEMBERED_PLACES:
+            self.shared.places.clear()
+        if not place.cold:
+            self.shared.places[session_id] = place
+        return place
+
+    def _tenant_of(self, place: Place) -> str | None:
+        from namzu_store.log.reader import LogFile
+
+        with disk.reporting("read", place.path), LogFile(place.path) as log:
+            start = log.start()
+        return start.tenant_id.lower() if start and start.tenant_id else None
+
+    def _meant_by(self, given: str) -> str | None:
+        def look(db: apsw.Connection) -> list[str]:
+            keys = [values.dumps([name, "session", given]).decode() for name in IMPORTED]
+            claims = [claim for key in keys for claim in listing.claimants(db, key, key)]
+            known = [key for _, key, tenant, _ in claims if self.tenant.id in (None, tenant)]
+            if known or not re.fullmatch("[0-9a-fA-F-]{1,35}", given):
+                return known[:1]
+            return listing.ids_like(db, given.lower(), self.tenant.id)
+
+        # A whole id may come from a writer, which must not wait for the index.
+        candidates = (self.index.peek(look) or []) if ids.is_uuid(given) else self.query(look)
+        if len(candidates) > 1:
+            message = f"{given!r} fits several sessions: {', '.join(candidates)}"
+            raise AmbiguousIdError(message, candidates=candidates)
+        return candidates[0] if candidates else None
+
+    @contextmanager
+    def structure(self, *, shared: bool = False) -> Iterator[None]:
+        """Exclusive for changes that span sessions; shared for those that they must not race.
+
+        Take it after any session's lock, never before: its holder may only try those.
+        """
+        held: set[str] = _structure.__dict__.setdefault("homes", set())
+        if self.home in held:
+            yield
+            return
+        folder = f"{self.home}/{layout.PROJECTS}"
+        if not os.access(folder, os.F_OK):
+            with disk.reporting("create", folder):
+                disk.make_folders(folder, levels=2)
+        held.add(self.home)
+        try:
+            while True:
+                with locks.holding(folder, shared=shared):
+                    if not os.access(layout.home_intent(self.home), os.F_OK):
+                        yield
+                        return
+                with locks.holding(folder):
+                    from namzu_store.sessions import intents
+
+                    intents.finish(self.as_tenant(OWNER))
+        finally:
+            held.discard(self.home)
+
+
+def _best_copy(paths: list[str]) -> str:
+    """The one that the index would show."""
+    from namzu_store.log import digests
+
+    def rank(path: str) -> tuple[bool, int, str]:
+        records = 0
+        with suppress(OSError):
+            records = digests.of(path).state.head.seq
+        return path.endswith(layout.TOMBSTONE), -records, path
+
+    return min(paths, key=rank)

@@ -1,0 +1,112 @@
+"""Gets a writer: for a new session, an existing one, or whichever a reference has."""
+
+import os
+from collections.abc import Iterable
+from contextlib import nullcontext, suppress
+
+from namzu_store.errors import NotFoundError, RefusedError, StorageError
+from namzu_store.format import ids, values
+from namzu_store.format.state import Traits, ref_key
+from namzu_store.index import listing
+from namzu_store.log import digests, layout, projects, scan
+from namzu_store.model import Actor, ExternalRef, WorkspaceSpec
+from namzu_store.sessions import arguments, births
+from namzu_store.sessions.context import Context
+from namzu_store.sessions.journal import Journal
+from namzu_store.sessions.project_log import PathLike, real_cwd
+from namzu_store.sessions.writer import SessionWriter
+
+_INDEX_PATIENCE = 1.0
+
+
+def create(
+    context: Context,
+    cwd: PathLike,
+    title: str | None = None,
+    tags: Iterable[str] = (),
+    ref: ExternalRef | None = None,
+    thread: str | None = None,
+    actor: Actor | str | None = None,
+    agent: str = "agent",
+    workspace: WorkspaceSpec | None = None,
+) -> SessionWriter:
+    context.enter()
+    birth = births.Birth(
+        id=context.id_for(ref) if ref else ids.new_id(),
+        cwd=real_cwd(cwd),
+        agent=values.label(agent, "an agent's name", 256),
+        title=None if title is None else arguments.title(title),
+        refs=(ref,) if ref else (),
+        traits=Traits(
+            tags=arguments.tags(tags), actor=None if actor is None else arguments.actor(actor)
+        ),
+    )
+    if thread is not None:
+        values.label(thread, "a thread's name", 256)
+    birth.records(birth.id, context.tenant)
+    if workspace:
+        found = projects.find(context.home, birth.cwd, context.tenant.id)
+        slug = found.slug if found else layout.slugs(birth.cwd, context.tenant.id)[0]
+        plan = context.shared.workspaces.plan
+        birth.traits.workspace = plan(workspace, slug, birth.cwd, birth.id, None)
+    # Racers for one reference may be in different projects, where a file's name cannot stop them.
+    with context.structure() if ref else nullcontext():
+        if ref and context.locate(birth.id):
+            raise births.exists(birth.id)
+        with births.root(context, birth, thread, writer=True) as journal:
+            pass
+    return SessionWriter(journal)
+
+
+def resume(context: Context, given: str, wait: float) -> SessionWriter:
+    journal = Journal.open(context, given, wait)
+    try:
+        journal.claim(lasting=True)
+    except BaseException:
+        journal.close()
+        raise
+    return SessionWriter(journal)
+
+
+def get_or_create(
+    context: Context, ref: ExternalRef, cwd: PathLike, title: str | None, wait: float
+) -> SessionWriter:
+    context.enter()
+    while True:
+        place = context.locate(context.id_for(ref))
+        if session_id := place.id if place else _claimant(context, ref):
+            with suppress(NotFoundError):
+                return resume(context, session_id, wait)
+        try:
+            return create(context, cwd, title, ref=ref)
+        except RefusedError as error:
+            if error.reason != "exists":
+                raise
+
+
+def _claimant(context: Context, ref: ExternalRef) -> str | None:
+    """A session that took the reference later, or is the SDK's. Never a named tenant's for
+    the owner, so that the two do not meet."""
+    key = ref_key(ref)
+    try:
+        claims = context.index.query(lambda db: listing.claimants(db, key, key), _INDEX_PATIENCE)
+    except StorageError:
+        claims = _claims_in_logs(context, key)
+    for _, session_id, tenant_id, named in claims:
+        if tenant_id == context.tenant.id or not (context.tenant.id or named):
+            return session_id
+    return None
+
+
+def _claims_in_logs(context: Context, key: str) -> list[tuple[str, str, str | None, bool]]:
+    """The slow way, for when the index cannot be used."""
+    claims = []
+    for name in scan.whole_home(context.home).files:
+        if layout.session_id_of(name):
+            with suppress(OSError):
+                digest = digests.of(os.path.join(context.home, name))
+                state, claim = digest.state, digest.facts["ref"].get(key)
+                if claim and state.id:
+                    named = state.traits.tenant is not None
+                    claims.append((claim["at"], state.id, state.tenant_id, named))
+    return sorted(claims, key=lambda claim: claim[:2])

@@ -1,0 +1,150 @@
+"""A project's own chained log, which holds its settings, threads and notes."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import msgspec
+
+from namzu_store.errors import InvalidInputError, NotFoundError, RefusedError
+from namzu_store.format import drafts, ids, values
+from namzu_store.log import digests, disk, layout, projects, scan
+from namzu_store.model import Project
+from namzu_store.sessions.context import Context, Place, Tenant
+from namzu_store.sessions.journal import BRIEF_WAIT, Journal
+
+PathLike = str | os.PathLike[str]
+Facts = dict[str, dict[str, Any]]
+
+
+def real_cwd(cwd: PathLike) -> str:
+    path = values.label(os.fspath(cwd), "a working directory")
+    if "\0" in path:
+        raise InvalidInputError(f"a working directory cannot hold NUL: {path!r}")
+    return os.path.realpath(os.path.expanduser(path))
+
+
+class ProjectLog:
+    def __init__(self, context: Context, slug: str) -> None:
+        self.context, self.slug = context, slug
+        self.path = layout.project_log(context.home, slug)
+        self._journal: Journal | None = None
+
+    @classmethod
+    def find(cls, context: Context, project: PathLike) -> "ProjectLog | None":
+        """By slug or by working directory."""
+        context.enter()
+        given = os.fspath(project)
+        if given in scan.project_slugs(context.home) and not layout.is_legacy_project(given):
+            found = cls(context, given)
+            context.check_tenant(found.settings().get("tenant_id"), f"project {given}")
+            return found
+        file = projects.find(context.home, real_cwd(given), context.tenant.id)
+        return cls(context, file.slug) if file else None
+
+    @classmethod
+    def require(cls, context: Context, project: PathLike) -> "ProjectLog":
+        found = cls.find(context, project)
+        if found is None:
+            raise NotFoundError(f"no project {os.fspath(project)!r} in {context.home}")
+        return found
+
+    @classmethod
+    def ensure(cls, context: Context, cwd: str, project_id: str | None = None) -> "ProjectLog":
+        with disk.reporting("make a project in", context.home):
+            file = projects.ensure(context.home, cwd, context.tenant.id, project_id)
+        found = cls(context, file.slug)
+        context.changed(f"{layout.project_folder(context.home, file.slug)}/{layout.PROJECT_FILE}")
+        if context.tenant.id and not found.settings():
+            found.configure({"tenant": context.tenant.name, "tenant_id": context.tenant.id})
+        return found
+
+    @classmethod
+    def find_or_make(cls, context: Context, project: PathLike) -> "ProjectLog":
+        return cls.find(context, project) or cls.ensure(context, real_cwd(project))
+
+    def file(self) -> projects.ProjectFile:
+        """With a stand-in for a `project.json` that is missing."""
+        found = projects.read(self.context.home, self.slug)
+        return found or projects.ProjectFile(project_id=ids.derived_id(self.slug), cwd="")
+
+    def facts(self, kind: str) -> Facts:
+        if not os.access(self.path, os.F_OK):
+            return {}
+        with disk.reporting("read", self.path):
+            return dict(digests.of(self.path).whole().facts[kind])
+
+    def settings(self) -> dict[str, Any]:
+        return self.facts("project").get("", {})
+
+    def tenant(self) -> Tenant:
+        settings = self.settings()
+        return Tenant(settings.get("tenant_id"), settings.get("tenant"))
+
+    def project(self) -> Project:
+        cwd = self.file().cwd
+        known = {"slug": self.slug, "cwd": cwd or None}
+        name = os.path.basename(cwd) or cwd or self.slug
+        return msgspec.convert({"name": name} | self.settings() | known, Project)
+
+    def configure(self, changes: Mapping[str, object]) -> None:
+        with self.locked():
+            self.put("project", {**self.settings(), **changes})
+
+    def thread_id(self, name: str, tenant_id: str | None) -> str:
+        threads = self.facts("thread")
+        named = (key for key, thread in threads.items() if thread["name"] == name)
+        return next(named, None) or ids.id_of_name(name, "thread", tenant_id or "")
+
+    def require_open_thread(self, thread_id: str | None) -> None:
+        thread = self.facts("thread").get(thread_id or "")
+        if thread and thread.get("archived"):
+            message = f"thread {thread['name']!r} is archived and takes no new sessions"
+            raise RefusedError(message, reason="thread_archived")
+
+    def ensure_thread(self, thread_id: str, name: str) -> None:
+        if thread_id not in self.facts("thread"):
+            with self.locked():
+                if thread_id not in self.facts("thread"):
+                    thread = {"name": name, "created_at": ids.now(), "archived": False}
+                    self.put("thread", {"id": thread_id, **thread})
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Makes the log if there is none. Read `facts` inside to decide on a change."""
+        if self._journal:
+            yield
+            return
+        # First, unlike for a session: whoever holds this log is then never waiting for that.
+        with self.context.structure(shared=True):
+            if not os.path.exists(self.path):
+                self._create()
+            place = Place(self.slug, self.path, self.slug)
+            self._journal = Journal.at(self.context, place, BRIEF_WAIT)
+            try:
+                yield
+            finally:
+                self._journal.close()
+                self._journal = None
+
+    def _create(self) -> None:
+        file = self.file()
+        if not os.path.isdir(layout.project_folder(self.context.home, self.slug)):
+            raise NotFoundError(f"project {self.slug} was moved or removed")
+        with disk.reporting("create", self.path):
+            disk.make_folders(os.path.dirname(self.path))
+        journal = Journal.create(self.context, self.path, ids.id_of_name(file.project_id))
+        try:
+            journal.write(drafts.session_started(journal.id, file.cwd, "namzu-store"))
+            with suppress(FileExistsError):
+                journal.publish()
+        finally:
+            journal.close()
+
+    def put(self, kind: str, data: Mapping[str, object]) -> None:
+        """Each record holds the whole of what it is about."""
+        record = drafts.fact(kind, self.context.tenant.id, data)
+        with self.locked():
+            assert self._journal
+            self._journal.write(record)

@@ -1,0 +1,162 @@
+"""Questions that a session's log answers by itself."""
+
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from namzu_store.errors import DamagedDataError, NotFoundError
+from namzu_store.format import facts, fold, text, values
+from namzu_store.format import records as r
+from namzu_store.format.chain import START, Checked, Head
+from namzu_store.log import disk, spills
+from namzu_store.log.reader import LogFile, damage_error
+from namzu_store.model import Body, CompletedTool, DataEntry, LogRecord
+
+_FOLDED_WHOLE_UP_TO = 256 << 10
+_FOLLOW_EVERY = 0.02
+
+
+@contextmanager
+def opened(path: str) -> Iterator[LogFile]:
+    with disk.reporting("read", path), LogFile(path) as log:
+        yield log
+
+
+def load(log: str, slots: Iterable[fold.Slot], *, intact: bool = False) -> list[Body]:
+    """With `intact`, a body that cannot be read gives way to a note that says so."""
+    bodies = []
+    for slot in slots:
+        try:
+            bodies += spills.bodies(log, slot.seq, slot.source)
+        except DamagedDataError as error:
+            if not intact:
+                raise
+            bodies.append({"role": "system", "content": f"[A message is lost: {error}]"})
+    return bodies
+
+
+def messages(path: str, last: int | None, intact: bool) -> list[Body]:
+    with opened(path) as log:
+        if last is not None and not intact and log.stamp.size > _FOLDED_WHOLE_UP_TO:
+            recent = _window_from_end(log, last)
+            if recent is not None:
+                return recent
+        slots = fold.fold(log.records(intact=intact))
+        if not slots and not intact and log.start() is None:
+            raise DamagedDataError(f"{path} has no records", path=path)
+    bodies = load(path, slots, intact=intact)
+    return bodies if last is None else fold.window(bodies, last)
+
+
+def _window_from_end(log: LogFile, size: int) -> list[Body] | None:
+    """None if the end is not enough, because a compaction keeps messages from further up."""
+    tail: list[r.Record] = []
+    wanted = size
+    for record, _ in log.backwards():
+        if isinstance(record, r.Compaction):
+            return None
+        if isinstance(record, r.Message | r.MessageReplaced):
+            tail.append(record)
+        if len(tail) >= wanted:
+            bodies = load(log.path, fold.fold(reversed(tail)))
+            if len(bodies) >= size and (start := fold.window_start(bodies, size)) is not None:
+                return bodies[start:]
+            wanted *= 2
+    return fold.window(load(log.path, fold.fold(reversed(tail))), size)
+
+
+def turn_records(log: LogFile, turn_id: str | None) -> list[r.Record]:
+    """A turn's records and later replacements, newest first. With no id, the last turn's."""
+    found: list[r.Record] = []
+    wanted = turn_id
+    for record, _ in log.backwards():
+        wanted = wanted or (record.turn_id if type(record) is not r.Audit else None)
+        if isinstance(record, r.MessageReplaced) or (wanted and record.turn_id == wanted):
+            found.append(record)
+            if isinstance(record, r.TurnStarted):
+                return found
+    if turn_id:
+        raise NotFoundError(f"{log.path} has no turn {turn_id!r}")
+    return []
+
+
+def completed_tools(path: str, turn_id: str | None) -> dict[str, CompletedTool]:
+    with opened(path) as log:
+        records = turn_records(log, turn_id)[::-1]
+    replaced = {x.target_message_id: x for x in records if isinstance(x, r.MessageReplaced)}
+    names: dict[str, str | None] = {}
+    done: dict[str, CompletedTool] = {}
+    reported: set[str] = set()
+    for record in records:
+        if isinstance(record, r.ToolExecuting | r.ToolCompleted):
+            names[record.tool_use_id] = record.tool_name
+        if isinstance(record, r.ToolCompleted):
+            key = record.tool_use_id
+            done[key] = CompletedTool(key, record.tool_name, record.result, record.is_error)
+            reported.add(key)
+        elif isinstance(record, r.Message) and record.content:
+            names.update((call.id, call.name) for call in text.tool_calls(record.content))
+            if text.tool_results(record.content):
+                source = fold.source_of(replaced.get(record.message_id, record))
+                (body,) = spills.bodies(path, record.seq, source)
+                for key, result, is_error in text.tool_results(body):
+                    is_error = done[key].is_error if key in reported else is_error
+                    done[key] = CompletedTool(key, names.get(key), result, is_error)
+                    reported.discard(key)
+    return done
+
+
+def data(path: str, name: str) -> Iterator[DataEntry]:
+    with opened(path) as log:
+        for record, _ in log.backwards():
+            if type(record) is not r.Audit or record.action != f"{facts.ACTION_PREFIX}data":
+                continue
+            if record.fact is None:
+                raise DamagedDataError(f"{path}, line {record.seq}: bad data", path=path)
+            if record.fact.get("name") == name:
+                spill = spills.reference_in(record.fact, "spill")
+                value = (
+                    spills.read_json(path, record.seq, spill) if spill else record.fact.get("value")
+                )
+                yield DataEntry(record.seq, record.ts, value)
+
+
+def _head_before(log: LogFile, seq: int) -> Head:
+    """Where to read on from, found from the end if that is the shorter way."""
+    try:
+        for _, head in log.backwards():
+            if head.seq < seq:
+                return head
+            if head.seq > 2 * seq:
+                break
+    except DamagedDataError:
+        pass
+    return START
+
+
+def arriving(path: str, head: Head, timeout: float | None) -> Iterator[tuple[LogFile, Checked]]:
+    """Batches after `head` as they come, until none has for `timeout` seconds."""
+    quiet_since = time.monotonic()
+    while True:
+        with opened(path) as log:
+            if head.seq and not log.holds(head):
+                message = f"{path} was rewritten while it was followed; start again"
+                raise DamagedDataError(message, path=path, seq=head.seq)
+            for batch in log.batches(head):
+                yield log, batch
+                if batch.damage:
+                    raise damage_error(path, batch.damage)
+                head, quiet_since = batch.head, time.monotonic()
+        if timeout is not None and time.monotonic() - quiet_since >= timeout:
+            return
+        time.sleep(_FOLLOW_EVERY)
+
+
+def records(path: str, from_seq: int, timeout: float | None) -> Iterator[LogRecord]:
+    with opened(path) as log:
+        head = _head_before(log, from_seq) if from_seq > 1 else START
+    for log, batch in arriving(path, head, timeout):
+        for record, offset in zip(batch.records, batch.offsets, strict=True):
+            if record.seq >= from_seq:
+                fields = values.loads(log.line_at(offset))
+                yield LogRecord(record.seq, fields["type"], record.ts, fields)

@@ -1,0 +1,13 @@
+"""Bring history in and take it out."""
+
+from namzu_store.transfer.exporting import export_bundle, export_parquet, export_text
+from namzu_store.transfer.importing import SOURCES, follow_source, import_history
+
+__all__ = [
+    "SOURCES",
+    "export_bundle",
+    "export_parquet",
+    "export_text",
+    "follow_source",
+    "import_history",
+]

@@ -1,0 +1,201 @@
+"""Runs an import: finds what changed, has it read on all cores, and counts."""
+
+import os
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from importlib import import_module
+from typing import NamedTuple
+
+import msgspec
+
+from namzu_store.errors import InvalidInputError, NamzuError, NotFoundError, StorageError
+from namzu_store.format import values
+from namzu_store.log import disk, layout, scan, workers
+from namzu_store.model import ImportReport, Problem
+from namzu_store.sessions.context import Context, Shared, Tenant
+from namzu_store.sessions.view import View
+from namzu_store.transfer import lines, recorder
+from namzu_store.transfer.events import Source, Unit, report_of
+
+SOURCES = ("claude-code", "codex", "legacy", "bundle")
+_WORTH_WORKERS = 8 << 20
+_BYTES_A_JOB = 4 << 20
+
+PathLike = str | os.PathLike[str]
+
+
+class _Seen(msgspec.Struct, array_like=True):
+    """A unit as it was last imported. Only a cache: without it, units are read and compared."""
+
+    signature: int
+    logs: list[str]
+    problems: list[Problem]
+
+
+class _Done(NamedTuple):
+    name: str
+    seen: _Seen
+    counts: Counter[str]
+    size: int
+    is_final: bool
+
+
+class _Job(NamedTuple):
+    home: str
+    index_path: str
+    durable: bool
+    tenant: Tenant
+    source: str
+    units: list[tuple[Unit, int]]
+    dry_run: bool
+
+
+def _module(source: str) -> Source:
+    if source not in SOURCES:
+        raise InvalidInputError(f"the source must be one of {', '.join(SOURCES)}, not {source!r}")
+    return import_module(f"namzu_store.transfer.sources.{source.replace('-', '_')}")
+
+
+def _source_path(source: str, path: PathLike | None) -> str:
+    if path is None and source == "bundle":
+        raise InvalidInputError("name the bundle to import")
+    found = os.path.abspath(os.path.expanduser(path or _module(source).default_path()))
+    if not os.path.exists(found):
+        raise NotFoundError(f"there is nothing at {found} to import {source} history from")
+    return found
+
+
+def _size(unit: Unit) -> int:
+    with suppress(OSError):
+        return sum(map(os.path.getsize, unit.files))
+    return 0
+
+
+def import_history(
+    store: View,
+    source: str,
+    path: PathLike | None = None,
+    *,
+    dry_run: bool = False,
+    progress: Callable[[int, int], None] | None = None,
+) -> ImportReport:
+    """Add what is new in a source, and index it. The source is only read."""
+    context, found = store._context, _source_path(source, path)
+    context.enter()
+    if source == "bundle":
+        from namzu_store.transfer import bundle
+
+        return bundle.import_bundle(context, found, dry_run)
+    module, problems, counts = _module(source), list[Problem](), Counter[str]()
+    cache_path = layout.import_cache(context.home, f"{source}-{context.tenant.id or 'owner'}")
+    cache = lines.document(cache_path, dict[str, _Seen], []) or {}
+    changed: dict[str, tuple[Unit, int]] = {}
+    for unit in module.find(found, problems):
+        signature = hash(tuple(map(scan.signature_of, unit.files)))
+        seen = cache.get(unit.files[0])
+        if seen and seen.signature == signature and all(_kept(context, log) for log in seen.logs):
+            counts["unchanged"] += len(seen.logs)
+            problems += seen.problems
+        else:
+            changed[unit.files[0]] = unit, signature
+    try:
+        total, done = sum(_size(unit) for unit, _ in changed.values()), 0
+        for result in _run(context, source, changed, total, dry_run) if changed else ():
+            counts += result.counts
+            problems += result.seen.problems
+            if result.is_final and values.scrub(result.name) == result.name:
+                cache[result.name] = result.seen
+            done += result.size
+            if progress:
+                progress(done, total)
+    finally:
+        if changed and not dry_run:
+            with suppress(OSError):
+                disk.make_folder(os.path.dirname(cache_path))
+                disk.replace(cache_path, [values.dumps(cache)], durable=False)
+    if not dry_run and (counts["added"] or counts["updated"]):
+        context.index.catch_up()
+    return report_of(counts, problems)
+
+
+def _kept(context: Context, log: str) -> bool:
+    path = f"{context.home}/{log}"
+    return os.access(path, os.F_OK) or os.access(layout.tombstone_of(path), os.F_OK)
+
+
+def _run(
+    context: Context, source: str, changed: dict[str, tuple[Unit, int]], total: int, dry_run: bool
+) -> Iterator[_Done]:
+    groups = _module(source).group(context, [unit for unit, _ in changed.values()])
+    batches: list[list[tuple[Unit, int]]] = []
+    size = _BYTES_A_JOB
+    for group in groups:
+        if size >= _BYTES_A_JOB:
+            batches.append([])
+            size = 0
+        batches[-1] += [changed[unit.files[0]] for unit in group]
+        size += sum(map(_size, group))
+    if total <= _WORTH_WORKERS:
+        return (done for units in batches for done in _import(context, source, units, dry_run))
+    store = context.home, context.index.database.path, context.shared.durable, context.tenant
+    return workers.fan_out(_work, [_Job(*store, source, units, dry_run) for units in batches])
+
+
+def _work(job: _Job) -> Iterator[_Done]:
+    context = Context(Shared(job.home, job.index_path, job.durable), job.tenant)
+    try:
+        yield from _import(context, job.source, job.units, job.dry_run)
+    finally:
+        context.index.database.close()
+
+
+def _import(
+    context: Context, source: str, units: list[tuple[Unit, int]], dry_run: bool
+) -> Iterator[_Done]:
+    for unit, signature in units:
+        name, seen, counts, is_final = unit.files[0], _Seen(signature, [], []), Counter[str](), True
+        try:
+            for told in _module(source).read(context, unit, seen.problems, dry_run):
+                named = told.tenant and not context.tenant.id
+                owner = context.as_tenant(Tenant.named(told.tenant or "")) if named else context
+                outcome, messages = recorder.record(owner, told, name, seen.problems, dry_run)
+                counts.update({outcome: 1, "messages": messages})
+                if place := owner.locate(owner.id_for(told.ref)):
+                    seen.logs.append(context.relative(place.path))
+        except StorageError:
+            raise
+        except (NamzuError, OSError) as error:
+            lines.report(seen.problems, name, None, error)
+            is_final = False
+        yield _Done(name, seen, counts, _size(unit), is_final)
+
+
+def follow_source(
+    store: View, source: str, path: PathLike | None = None, *, stop: threading.Event
+) -> Iterator[ImportReport]:
+    """Import now, and again whenever the source's files change, until `stop` is set."""
+    return _following(store, source, _source_path(source, path), stop)
+
+
+def _following(
+    store: View, source: str, path: str, stop: threading.Event
+) -> Iterator[ImportReport]:
+    import watchfiles
+
+    while not stop.is_set():
+        # Events are hints, so every timeout imports too.
+        with suppress(FileNotFoundError, NotFoundError):
+            yield import_history(store, source, path)
+            for _ in watchfiles.watch(
+                path,
+                watch_filter=None,
+                stop_event=stop,
+                debounce=1000,
+                rust_timeout=5000,
+                yield_on_timeout=True,
+                ignore_permission_denied=True,
+            ):
+                yield import_history(store, source, path)
+        stop.wait(1)

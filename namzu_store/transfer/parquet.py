@@ -1,0 +1,99 @@
+"""The public tables and the messages as Parquet, a batch at a time."""
+
+import os
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+from typing import Any
+
+import apsw
+import pyarrow
+import pyarrow.parquet
+
+from namzu_store.format import text, values
+from namzu_store.index import sql
+from namzu_store.log import disk
+from namzu_store.store import Store
+from namzu_store.transfer import lines, page
+
+Batch = tuple[list[str], list[Any]]
+
+_ROWS_A_BATCH = 20_000
+_TEXT_A_BATCH = 32 << 20
+_MESSAGE_COLUMNS = ["session_id", "seq", "message_id", "created_at", "role", "text", "body"]
+_WHOLE_NUMBERS = {
+    "depth", "turns", "messages", "tool_calls", "tool_errors", "tokens", "records", "number", "seq",
+    "owner_version", "iteration", "through_seq",
+}  # fmt: skip
+_TIME = pyarrow.timestamp("ms", tz="UTC")
+
+
+def _type_of(column: str) -> Any:
+    """By name, since a view's computed columns have no declared type."""
+    if column in _WHOLE_NUMBERS or column.endswith("_tokens") or column.startswith("max_"):
+        return pyarrow.int64()
+    if column in ("archived", "damaged", "is_error"):
+        return pyarrow.bool_()
+    if column in ("cost", "duration_ms"):
+        return pyarrow.float64()
+    return _TIME if column.endswith("_at") else pyarrow.string()
+
+
+def _column(name: str, cells: list[Any]) -> Any:
+    kind = _type_of(name)
+    if kind == _TIME:
+        times = (lines.when(cell, "") for cell in cells)
+        cells = [datetime.fromisoformat(time) if time else None for time in times]
+    elif kind == pyarrow.bool_():
+        cells = [None if cell is None else bool(cell) for cell in cells]
+    return pyarrow.array(cells, kind)
+
+
+def _write(folder: str, table: str, machine: str, batches: Iterable[Batch]) -> int:
+    path, count, writer = f"{folder}/{table}/machine={machine}/part-0.parquet", 0, None
+    with disk.reporting("write", path):
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        with disk.staged(path, []) as temporary:
+            for names, rows in batches:
+                columns = [_column(name, [row[n] for row in rows]) for n, name in enumerate(names)]
+                batch = pyarrow.table(columns, names=names)
+                writer = writer or pyarrow.parquet.ParquetWriter(temporary, batch.schema)
+                writer.write_table(batch)
+                count += len(rows)
+            if writer:
+                writer.close()
+            disk.move(temporary, path)
+    return count
+
+
+def _messages(store: Store) -> Iterator[Batch]:
+    rows, size, after = [], 0, None
+    while sessions := store.sessions(1000, after=after, children=True, archived=True):
+        after = sessions[-1].cursor
+        for session in sessions:
+            for entry in page.entries(store, session):
+                if body := entry.body:
+                    whole = values.dumps(body).decode()
+                    words = values.scrub(text.words(body.get("content")))
+                    names = (
+                        values.scrub(str(name)) for name in (entry.message_id, body.get("role"))
+                    )
+                    rows.append(
+                        (session.id, entry.seq, next(names), entry.ts, next(names), words, whole)
+                    )
+                    size += len(whole)
+                if len(rows) >= _ROWS_A_BATCH or size >= _TEXT_A_BATCH:
+                    yield _MESSAGE_COLUMNS, rows
+                    rows, size = [], 0
+    yield _MESSAGE_COLUMNS, rows
+
+
+def export(store: Store, folder: str, machine: str) -> dict[str, int]:
+    def tables(db: apsw.Connection) -> dict[str, int]:
+        return {
+            table: _write(folder, table, machine, sql.stream(db, table, _ROWS_A_BATCH))
+            for table in sql.public_tables()
+        }
+
+    store.refresh()
+    counts = store._context.query(tables)
+    return counts | {"messages": _write(folder, "messages", machine, _messages(store))}

@@ -1,0 +1,259 @@
+"""Writes a conversation's events into its session, leaving out those that are there."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+
+import msgspec
+
+from namzu_store.errors import InvalidInputError, RefusedError
+from namzu_store.format import drafts, ids, spend, text, values
+from namzu_store.format import records as r
+from namzu_store.format.chain import Draft
+from namzu_store.format.spend import NOTHING, Spend
+from namzu_store.model import Problem
+from namzu_store.sessions import births, checkpoints, reading
+from namzu_store.sessions.context import Context
+from namzu_store.sessions.journal import Journal, editing
+from namzu_store.transfer import events, lines
+from namzu_store.transfer.events import Conversation
+
+_WRITER_WAIT = 5.0
+
+
+class Stored(msgspec.Struct):
+    """What earlier imports left in a log. Their ids are derived, and nobody else's are."""
+
+    records: set[str] = set()
+    spent: Spend = NOTHING
+    has_turns: bool = False
+    ends_on_start: bool = False
+
+    @classmethod
+    def of(cls, path: str) -> "Stored":
+        stored, running = cls(), NOTHING
+        with reading.opened(path) as log:
+            for record in log.records():
+                if not (ids.is_uuid(record.id) and ids.is_derived(record.id)):
+                    continue
+                stored.records.add(record.id)
+                stored.ends_on_start = isinstance(record, r.TurnStarted)
+                stored.has_turns |= stored.ends_on_start
+                if isinstance(record, r.TurnCompleted | r.TurnFailed) and record.settlement:
+                    running = spend.recorded(record.settlement.usage, record.settlement.cost)
+                elif isinstance(record, r.Audit) and record.action.endswith(".usage"):
+                    late = msgspec.convert(record.fact, r.Settlement)
+                    running = spend.recorded(late.usage, late.cost)
+                else:
+                    continue
+                stored.spent = stored.spent.plus(running)
+        return stored
+
+
+class Recorder:
+    """With no journal, it only counts."""
+
+    def __init__(self, journal: Journal | None, stored: Stored, at: str) -> None:
+        self._journal, self._stored, self._at = journal, stored, at
+        self._tenant_id = journal.tenant_id if journal else None
+        self._total = NOTHING
+        self._prompted = False
+        self._turn: checkpoints.Progress | None = None
+        self.messages = 0
+        self.changed = False
+
+    def take(self, event: events.Event) -> None:
+        match event:
+            case events.Say():
+                self._say(event)
+            case events.Spent():
+                self._total = event.total
+            case events.End():
+                self._at = event.at or self._at
+                self.settle(event.status, event.error)
+            case events.Title():
+                title = text.one_line(values.scrub(event.text), text.MAX_TITLE)
+                if title and (record_id := self._new("title", title)):
+                    self._write(drafts.titled(title), record_id)
+            case events.Cut() if record_id := self._new("cut", event.key):
+                self._cut(event, record_id)
+            case events.Mark() if record_id := self._new("mark", event.key):
+                self._mark(event, record_id)
+            case events.Fact() if record_id := self._new(event.kind, repr(event.data)):
+                self._fact(event, record_id)
+
+    def _new(self, kind: str, key: str) -> str | None:
+        """An id for the event's record, unless that is stored already."""
+        record_id = ids.derived_id(kind, key)
+        return None if record_id in self._stored.records else record_id
+
+    def _write(self, record: Draft, record_id: str | None = None) -> None:
+        record.id = record_id or ids.derived_id(ids.new_id())
+        record.ts = self._at
+        self._stored.records.add(record.id)
+        self.changed = True
+        if self._journal:
+            self._journal.write(record)
+
+    def _spill(self, body: drafts.Spilled, other_key: str) -> dict[str, object]:
+        return self._journal.spill(body, other_key) if self._journal else {}
+
+    def _say(self, say: events.Say) -> None:
+        starts = say.is_prompt and self._prompted
+        self._prompted |= say.is_prompt
+        if starts:
+            self.settle()
+        record_id = self._new("message", say.key)
+        if record_id is None:
+            self._at = say.at
+            return
+        body = drafts.as_body(say.body)
+        message_id = ids.derived_id("message", say.message_key) if say.message_key else record_id
+        self._at = say.at
+        turn = self._turn or self._start(say, message_id, starts)
+        if say.tool:
+            name, took = say.tool
+            for call_id, result, failed in text.tool_results(body):
+                self._write(
+                    drafts.tool_completed(turn.turn_id, call_id, name, result, failed, took)
+                )
+        kind = "prompt" if say.is_prompt else "context" if say.is_context else None
+        self._write(drafts.message(turn.turn_id, message_id, body, self._spill, kind), record_id)
+        turn.iteration += body["role"] == "assistant"
+        self.messages += 1
+
+    def _start(self, say: events.Say, message_id: str, starts: bool) -> checkpoints.Progress:
+        stored = self._stored
+        self._clear_the_way()
+        if stored.has_turns and (stored.ends_on_start or not starts):
+            self._write(drafts.fact("continuation", self._tenant_id, {}))
+        stored.has_turns, stored.ends_on_start = True, False
+        turn_id = ids.derived_id(ids.new_id())
+        prompt = say.system_prompt and say.system_prompt[: values.MAX_LINE // 8]
+        self._write(
+            drafts.turn_started(turn_id, message_id, say.model or "unknown", systemPrompt=prompt)
+        )
+        self._turn = checkpoints.Progress(turn_id, self._at)
+        return self._turn
+
+    def _clear_the_way(self) -> None:
+        """A turn of an import that crashed is carried on; anyone else's was interrupted."""
+        phase, turn_id = self._journal.mark if self._journal else ("none", None)
+        if phase == "interrupted" and turn_id and ids.is_derived(turn_id):
+            self._write(
+                drafts.turn_completed(turn_id, "", drafts.settlement("completed"), self._spill)
+            )
+        elif phase == "interrupted" and turn_id:
+            self._write(drafts.turn_cut_short(turn_id, "interrupted"), ids.new_id())
+
+    def settle(self, status: str = "completed", error: str = "") -> None:
+        """End the turn, charging it whatever the log has not been charged yet."""
+        owed = self._total.beyond(self._stored.spent)
+        owed = owed._replace(unpriced=0 if owed.dollars else owed.tokens)
+        turn, self._turn = self._turn, None
+        if turn:
+            self._close(turn, status, error, owed)
+        elif self._stored.has_turns and (owed.tokens or owed.dollars):
+            self._clear_the_way()
+            self._write(drafts.fact("usage", self._tenant_id, owed.payload()))
+        else:
+            return
+        self._stored.spent = self._stored.spent.plus(owed)
+
+    def finish(self) -> None:
+        self.settle()
+        if self._journal and ids.is_derived(self._journal.mark.id or ids.new_id()):
+            self._clear_the_way()
+
+    def _close(self, turn: checkpoints.Progress, status: str, error: str, owed: Spend) -> None:
+        took = datetime.fromisoformat(self._at) - datetime.fromisoformat(turn.started_at)
+        ended = status if status in ("completed", "cancelled") else "failed"
+        settled = drafts.settlement(
+            ended, owed, turn.iteration, max(0, int(took.total_seconds() * 1000))
+        )
+        if ended != "failed":
+            self._write(drafts.turn_completed(turn.turn_id, "", settled, self._spill))
+            return
+        self._write(drafts.record("token_usage_updated", turn.turn_id, **owed.payload()))
+        self._write(
+            drafts.turn_failed(turn.turn_id, status, error or f"The run was {status}.", settled)
+        )
+
+    def _cut(self, cut: events.Cut, record_id: str) -> None:
+        self._clear_the_way()
+        self._at = cut.at
+        keep = [ids.derived_id("message", key) for key in cut.keep]
+        summary = [drafts.as_body(body) for body in cut.summary]
+        through = self._journal.appender.head.seq if self._journal else 1
+        self._write(drafts.compaction(summary, through, keep, self._spill, cut.strategy), record_id)
+
+    def _mark(self, mark: events.Mark, record_id: str) -> None:
+        if self._journal and self._turn:
+            progress = msgspec.structs.replace(
+                self._turn, iteration=mark.iteration, spent=mark.spent
+            )
+            checkpoint_id = ids.derived_id("checkpoint", mark.key)
+            _, record = checkpoints.write_file(
+                self._journal, progress, None, checkpoint_id, mark.at
+            )
+            self._write(record, record_id)
+
+    def _fact(self, fact: events.Fact, record_id: str) -> None:
+        self._at = max(self._at, fact.at)
+        if fact.kind == "archived":
+            record = drafts.record("session_updated", archived=True)
+        elif fact.kind == "data":
+            record = drafts.data(
+                self._tenant_id, fact.data["name"], fact.data["value"], self._spill
+            )
+        else:
+            record = drafts.fact(fact.kind, self._tenant_id, fact.data)
+        self._write(record, record_id)
+
+
+@contextmanager
+def _journal(
+    context: Context, session_id: str, told: Conversation
+) -> Iterator[tuple[Journal, bool]]:
+    """The session's journal, and whether it is new. A new one appears only when it is whole."""
+    if context.locate(session_id):
+        with editing(context, session_id, _WRITER_WAIT) as journal:
+            yield journal, False
+        return
+    refs = (told.ref, *told.more_refs)
+    birth = births.Birth(
+        id=session_id, cwd=told.cwd, agent=told.agent, refs=refs, traits=told.traits, at=told.at
+    )
+    with births.root(context, birth, told.thread, writer=False) as journal:
+        yield journal, True
+
+
+def record(
+    context: Context, told: Conversation, source: str, problems: list[Problem], dry_run: bool
+) -> tuple[str, int]:
+    """Returns added, updated or unchanged, and how many messages were new."""
+    session_id = context.id_for(told.ref)
+    place = context.locate(session_id)
+    if place and place.cold:
+        message = f"session {session_id} is in cold storage; restore it to import what is new"
+        raise RefusedError(message, reason="archived")
+    if dry_run:
+        recorder = Recorder(None, Stored.of(place.path) if place else Stored(), told.at)
+        _tell(recorder, told, source, problems)
+        is_new = place is None
+    else:
+        with _journal(context, session_id, told) as (journal, is_new), journal.batch():
+            recorder = Recorder(journal, Stored() if is_new else Stored.of(journal.path), told.at)
+            _tell(recorder, told, source, problems)
+    return "added" if is_new else "updated" if recorder.changed else "unchanged", recorder.messages
+
+
+def _tell(recorder: Recorder, told: Conversation, source: str, problems: list[Problem]) -> None:
+    for event in told.events:
+        try:
+            recorder.take(event)
+        except InvalidInputError as error:
+            lines.report(
+                problems, source, None, f"a record of {getattr(event, 'at', '?')}: {error}"
+            )
+    recorder.finish()

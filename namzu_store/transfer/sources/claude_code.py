@@ -1,0 +1,260 @@
+"""Claude Code's transcripts: `<slug>/<session>.jsonl`, and `agent-<id>.jsonl` for sub-agents."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from namzu_store.format import ids, values
+from namzu_store.format import records as r
+from namzu_store.format.lineage import Claim
+from namzu_store.format.spend import NOTHING, Spend
+from namzu_store.format.state import Traits
+from namzu_store.model import Edge, ExternalRef, Problem
+from namzu_store.sessions import reading
+from namzu_store.sessions.context import Context
+from namzu_store.sessions.queries import Queries
+from namzu_store.transfer import claude_lines, lines
+from namzu_store.transfer.claude_lines import Line
+from namzu_store.transfer.events import Conversation, Cut, Event, Say, Spent, Title, Unit
+from namzu_store.transfer.turns import with_models
+
+PROTOCOL = "claude-code"
+
+
+def default_path() -> str:
+    return os.path.join(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude", "projects")
+
+
+def find(path: str, problems: list[Problem]) -> list[Unit]:
+    inner = f"{path}/projects"
+    files = lines.walk(inner if os.path.isdir(inner) else path, problems, ("tool-results",))
+    return [Unit([file]) for file in files if file.endswith(".jsonl") or file == path]
+
+
+class _Head(NamedTuple):
+    """What a transcript's first lines say. A fork has the `root` of its original."""
+
+    name: str
+    root: str
+    cwd: str
+    at: str
+    opened_at: str
+    session: str
+    agent: str | None
+
+
+def _head(path: str) -> _Head | None:
+    stem = os.path.basename(path).removesuffix(".jsonl")
+    first: Line | None = None
+    cwd = opened_at = None
+    for _, line in lines.jsonl(path, Line, []):
+        cwd, opened_at = cwd or lines.text(line.cwd), opened_at or lines.when(line.timestamp, "")
+        first = first or (line if line.speaks and isinstance(line.message, dict) else None)
+        if first and cwd:
+            break
+    if first is None:
+        return None
+    session = lines.text(first.session_id) or values.scrub(stem)
+    agent = values.scrub(stem) if stem.startswith("agent-") else None
+    if agent and (folder := re.search(rf"/({ids.UUID_PATTERN})/subagents/", path)):
+        session = folder[1]
+    name = f"{session}/{agent}" if agent else stem if ids.is_uuid(stem) else session
+    at = lines.when(first.timestamp, opened_at or lines.modified(path))
+    root = (lines.text(first.uuid) or name)[:100]
+    return _Head(name, root, cwd or "/unknown", at, opened_at or at, session, agent)
+
+
+def group(context: Context, changed: list[Unit]) -> list[list[Unit]]:
+    """A transcript and its forks go together, the original first, so that each call counts once."""
+    families: defaultdict[str, list[tuple[Any, ...]]] = defaultdict(list)
+    for unit in changed:
+        with suppress(OSError):
+            head, size = _head(unit.files[0]), os.path.getsize(unit.files[0])
+            if head:
+                age = head.session != head.name, head.opened_at, size, unit.files[0]
+                families[head.root].append((age, head, unit))
+                continue
+        families[unit.files[0]].append(((), None, unit))
+    queries = Queries(context) if context.index.database.exists() or _has_logs(context) else None
+    if queries:
+        queries.refresh()
+    for root, members in families.items():
+        members.sort(key=lambda member: member[0])
+        stored = queries.refs(PROTOCOL, f"{root}/", kind="context") if queries else {}
+        names = [head.name for _, head, _ in members if head]
+        relatives = {*stored.values(), *(context.id_for(ExternalRef(PROTOCOL, n)) for n in names)}
+        for _, head, unit in members:
+            unit.hint = head, relatives
+    return [[unit for *_, unit in members] for members in families.values()]
+
+
+def _has_logs(context: Context) -> bool:
+    return os.path.isdir(context.home) and bool(os.listdir(context.home))
+
+
+def read(
+    context: Context, unit: Unit, problems: list[Problem], dry_run: bool
+) -> Iterator[Conversation]:
+    path, (head, relatives) = unit.files[0], unit.hint
+    if head is None:
+        for _ in lines.jsonl(path, Line, problems):  # to report why it has no conversation
+            pass
+        return
+    ref = ExternalRef(PROTOCOL, head.name)
+    paid = _paid_by(context, relatives - {context.id_for(ref)})
+    traits, meta = Traits(), None
+    if head.agent:
+        meta = lines.document(path.removesuffix(".jsonl") + ".meta.json", dict[str, Any], problems)
+        above = lines.text(meta, "parentAgentId")
+        parent = ExternalRef(PROTOCOL, f"{head.session}/agent-{above}" if above else head.session)
+        edge = Edge(
+            context.id_for(parent),
+            head.at,
+            status="idle",
+            description=lines.text(meta, "description"),
+            tool_call_id=lines.text(meta, "toolUseId"),
+        )
+        traits.claim = Claim(edge)
+    yield Conversation(
+        ref=ref,
+        cwd=head.cwd,
+        at=head.at,
+        agent=lines.text(meta, "agentType") or PROTOCOL,
+        more_refs=(ExternalRef(PROTOCOL, f"{head.root}/{head.name}", "context"),),
+        traits=traits,
+        events=with_models(_Transcript(head, paid).events(path, problems)),
+    )
+
+
+def _paid_by(context: Context, sessions: set[str]) -> dict[str, list[float]]:
+    """The calls that related sessions were charged for, each with the cost of its turn.
+
+    Calls of one turn share one list, so that the turn's cost is taken once.
+    """
+    paid: dict[str, list[float]] = {}
+    for place in filter(None, map(context.locate, sorted(sessions))):
+        turn = [0.0]
+        with reading.opened(place.path) as log:
+            for record in log.records(intact=True):
+                if isinstance(record, r.Message) and record.content:
+                    source = record.content.get("source")
+                    turn = [0.0] if record.kind == "prompt" else turn
+                    if (call := lines.text(source, "id")) and not lines.text(source, "paidBy"):
+                        paid[call] = turn
+                elif isinstance(record, r.TurnCompleted) and record.settlement:
+                    turn[0] += (record.settlement.cost or r.Cost()).total_cost
+                elif isinstance(record, r.Audit) and record.fact and "cost" in record.fact:
+                    turn[0] += record.fact["cost"].get("totalCost", 0)
+    return paid
+
+
+class _Transcript:
+    def __init__(self, head: _Head, paid: dict[str, list[float]]) -> None:
+        self._head, self._paid, self._at = head, paid, head.at
+        self._calls: dict[str, Spend] = {}
+        self._total = NOTHING
+        self._inherited_turns: dict[int, float] = {}
+        self._inherited_cost = self._running_cost = self._earlier_runs = 0.0
+        self._answer: list[Line] = []
+        self._title = (-1, "")
+        # The messages in the model's context, and how many of them each line came after.
+        self._branch: list[str] = []
+        self._after: dict[str, tuple[int, str | None]] = {}
+
+    def events(self, path: str, problems: list[Problem]) -> Iterator[Event]:
+        for number, line in lines.jsonl(path, Line, problems):
+            if line.speaks and not isinstance(line.message, dict):
+                lines.report(problems, path, number, f"a {line.type} line with no message")
+            elif line.speaks:
+                yield from self._speech(line)
+            else:
+                yield from self._bookkeeping(line)
+        yield from self._end_of_answer()
+        yield Title(self._title[1])
+
+    def _bookkeeping(self, line: Line) -> Iterator[Event]:
+        if line.subtype == "compact_boundary":
+            yield from self._end_of_answer()
+            self._branch = []
+            yield Cut(line.uuid or self._at, lines.when(line.timestamp, self._at), PROTOCOL)
+        elif line.type == "cost-state" and not self._head.agent:
+            yield from self._end_of_answer()
+            yield from self._cost(line.total_cost)
+        elif (title := line.title()) and title[0] >= self._title[0]:
+            self._title = title
+        if line.uuid and line.parent_uuid in self._after:
+            self._after[line.uuid] = self._after[line.parent_uuid]
+
+    def _cost(self, running: Any) -> Iterator[Event]:
+        """The running total takes in sub-agents, and whatever a fork inherited."""
+        if not isinstance(running, int | float) or not 0 <= running < 1e9:
+            return
+        if running < self._running_cost:  # it started again from zero
+            self._earlier_runs += self._running_cost
+        self._running_cost, total = running, running + self._earlier_runs
+        if self._inherited_turns and not self._calls:
+            self._inherited_cost = total
+        inherited = self._inherited_cost or sum(self._inherited_turns.values())
+        self._total = self._total._replace(dollars=max(0.0, round(total - inherited, 10)))
+        yield Spent(self._total)
+
+    def _speech(self, line: Line) -> Iterator[Event]:
+        line.uuid = line.uuid or ids.derived_id(str(line.timestamp), repr(line.message))
+        call = line.message.get("id") if line.type == "assistant" else None
+        if self._answer and (call is None or call != self._answer[0].message.get("id")):
+            yield from self._end_of_answer()
+        if line.type == "assistant":
+            if not self._answer:
+                self._branch.append(line.uuid)
+            if all(line.uuid != earlier.uuid for earlier in self._answer):
+                self._answer.append(line)
+        else:
+            yield from self._user(line, line.uuid)
+        self._after[line.uuid] = len(self._branch), self._branch[-1] if self._branch else None
+
+    def _user(self, line: Line, key: str) -> Iterator[Event]:
+        self._at = lines.when(line.timestamp, self._at)
+        aside = line.is_sidechain and not self._head.agent
+        for number, (body, is_prompt) in enumerate(claude_lines.user_bodies(line)):
+            if is_prompt and not aside and key not in self._after:
+                yield from self._rewind(line, key)
+            part = f"{key}/{number}" if number else key
+            self._branch.append(part)
+            prompt = is_prompt and not aside
+            yield Say(part, self._at, body, prompt, not prompt and body["role"] == "user")
+
+    def _rewind(self, line: Line, key: str) -> Iterator[Event]:
+        """A prompt that hangs from an earlier message leaves a dead branch behind it."""
+        length, last = self._after.get(line.parent_uuid or "", (0, None))
+        if 0 < length < len(self._branch) and self._branch[length - 1] == last:
+            del self._branch[length:]
+            yield Cut(key, self._at, "rewind", list(self._branch))
+
+    def _end_of_answer(self) -> Iterator[Event]:
+        """One answer is several lines, a block each, and each has the whole usage."""
+        parts, self._answer = self._answer, []
+        if not parts:
+            return
+        first, last = parts[0], parts[-1]
+        self._at = lines.when(last.timestamp, self._at)
+        blocks = [block for part in parts for block in claude_lines.blocks_of(part.message)]
+        body = claude_lines.answer(blocks, last.message)
+        call = body["source"]["id"] = body["source"]["id"] or str(first.uuid)
+        if first.forked_from or call in self._paid:
+            body["source"]["paidBy"] = "the session that this was forked from"
+            turn = self._paid.get(call, _UNKNOWN_TURN)
+            self._inherited_turns[id(turn)] = turn[0]
+        else:
+            before = self._calls.get(call, NOTHING)
+            usages = [before, *(claude_lines.usage_of(part.message) for part in parts)]
+            self._calls[call] = max(usages, key=lambda usage: (usage.completion, usage.tokens))
+            self._total = self._total.plus(self._calls[call].beyond(before))
+        model = claude_lines.model_of(last.message)
+        yield Say(str(last.uuid), self._at, body, message_key=first.uuid, model=model)
+        yield Spent(self._total)
+
+
+_UNKNOWN_TURN = [0.0]

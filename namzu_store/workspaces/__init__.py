@@ -1,0 +1,1 @@
+"""Folders for sessions to work in."""

@@ -1,0 +1,22 @@
+"""A session's private temporary folder."""
+
+import os
+import stat
+import tempfile
+from pathlib import Path
+
+from namzu_store.errors import WorkspaceError
+from namzu_store.log import disk
+
+
+def scratch_folder(slug: str, session_id: str) -> Path:
+    top = f"{os.environ.get('TMPDIR') or tempfile.gettempdir()}/namzu-{os.getuid()}"
+    with disk.reporting("make", top):
+        disk.make_folder(top)
+        found = os.lstat(top)
+        # Anyone may have made this name first, to read or redirect what goes into it.
+        if not stat.S_ISDIR(found.st_mode) or found.st_uid != os.getuid() or found.st_mode & 0o077:
+            raise WorkspaceError(f"{top} is a link, someone else's, or open to others; remove it")
+        folder = f"{top}/{slug}/{session_id}/scratchpad"
+        disk.make_folder(folder)
+    return Path(folder)

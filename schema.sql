@@ -1,0 +1,335 @@
+-- The index of a home. All of it is derived from the logs, so it can be deleted at any time.
+--
+-- The views are public: they keep their columns and may gain more. The tables behind them,
+-- whose names start with an underscore, may change with any release. Times are ISO text in UTC.
+
+-- Public views ------------------------------------------------------------------------------
+
+CREATE VIEW sessions AS
+SELECT
+    id,
+    project,                -- the slug
+    cwd,
+    parent_id,
+    root_id,
+    depth,                  -- 0 for a root
+    title,                  -- as set, or else the start of the first prompt
+    status,                 -- an open turn is 'active': only its lease can say 'interrupted'
+    archived,
+    created_at,
+    updated_at,
+    turns,
+    messages,               -- distinct ids
+    tool_calls,
+    tokens,                 -- its own, without children
+    cost,                   -- dollars; NULL when no token was priced
+    records,
+    log_path,               -- relative to the home
+    model,                  -- of the last turn
+    damaged,
+    tenant_id,
+    coalesce(json_extract(details, '$.tenant'), tenant_id) AS tenant,
+    thread_id,
+    coalesce(json_extract(details, '$.thread'), thread_id) AS thread,
+    json_extract(details, '$.actor.id') AS actor,
+    coalesce(json_extract(details, '$.owner_version'), 0) AS owner_version,
+    json_extract(details, '$.forked_from.session_id') AS forked_from,
+    json_extract(details, '$.bundle') AS bundle  -- set while in cold storage
+FROM _sessions WHERE shown;
+
+CREATE VIEW turns AS
+SELECT
+    t.id,
+    s.id AS session_id,
+    t.status,               -- open, paused, completed, cancelled or failed
+    t.model,
+    t.started_at,
+    t.ended_at,
+    t.tokens,
+    t.cost,
+    t.number,               -- 1, 2, 3 ... in its session
+    t.prompt_tokens,        -- cached ones included
+    t.completion_tokens,
+    t.cached_tokens,
+    t.tool_calls,
+    t.tool_errors
+FROM _turns t JOIN _sessions s USING (file) WHERE s.shown;
+
+CREATE VIEW tool_calls AS
+SELECT
+    s.id AS session_id,
+    (SELECT id FROM _turns t WHERE t.file = c.file AND t.number = c.turn) AS turn_id,
+    c.call_id,
+    c.name,
+    c.is_error,             -- NULL until the call has a result
+    c.duration_ms
+FROM _calls c JOIN _sessions s USING (file) WHERE s.shown;
+
+-- Of a tenant's sessions that claim one reference, the earliest has it.
+CREATE VIEW external_refs AS
+SELECT
+    s.id AS session_id,
+    json_extract(f.key, '$[0]') AS protocol,
+    json_extract(f.key, '$[1]') AS kind,
+    json_extract(f.key, '$[2]') AS external_id
+FROM _facts f JOIN _sessions s USING (file)
+WHERE f.kind = 'ref' AND s.shown AND NOT EXISTS (
+    SELECT 1 FROM _facts g JOIN _sessions rival USING (file)
+    WHERE g.kind = 'ref' AND g.key = f.key AND rival.shown AND rival.tenant_id IS s.tenant_id
+      AND (json_extract(g.data, '$.at'), rival.id) < (json_extract(f.data, '$.at'), s.id)
+);
+
+-- In a log, seq is also the line number.
+CREATE VIEW problems AS
+SELECT f.path AS log_path, p.kind, p.seq, p.detail FROM _problems p JOIN _files f USING (file);
+
+CREATE VIEW tags AS
+SELECT s.id AS session_id, f.key AS tag
+FROM _facts f JOIN _sessions s USING (file) WHERE f.kind = 'tag' AND s.shown;
+
+CREATE VIEW edges AS
+SELECT
+    parent_id,
+    id AS child_id,
+    json_extract(edge, '$.kind') AS kind,
+    json_extract(edge, '$.status') AS status,
+    json_extract(edge, '$.description') AS description,
+    json_extract(edge, '$.spawned_by.id') AS spawned_by,
+    spawned_at,
+    json_extract(edge, '$.failure_mode') AS failure_mode,
+    json_extract(edge, '$.completion_mode') AS completion_mode,
+    json_extract(edge, '$.group') AS broadcast_group,
+    json_extract(edge, '$.follows_up') AS follows_up  -- JSON
+FROM _sessions WHERE shown AND parent_id IS NOT NULL;
+
+CREATE VIEW handoffs AS
+SELECT
+    f.key AS id,
+    s.id AS session_id,
+    json_extract(f.data, '$.owner_version') AS owner_version,
+    json_extract(f.data, '$.previous_actor.id') AS previous_actor,
+    json_extract(f.data, '$.recipients') AS recipients,  -- JSON
+    json_extract(f.data, '$.child_ids') AS child_ids,    -- JSON
+    json_extract(f.data, '$.at') AS created_at
+FROM _facts f JOIN _sessions s USING (file) WHERE f.kind = 'handoff' AND s.shown;
+
+CREATE VIEW summaries AS
+SELECT
+    json_extract(details, '$.summary.id') AS id,
+    id AS session_id,
+    json_extract(details, '$.summary.outcome') AS outcome,
+    json_extract(details, '$.summary.verdict') AS verdict,
+    json_extract(details, '$.summary.text') AS text,
+    json_extract(details, '$.summary.key_decisions') AS key_decisions,  -- JSON
+    json_extract(details, '$.summary.deliverables') AS deliverables,    -- JSON
+    json_extract(details, '$.summary.at') AS created_at
+FROM _sessions WHERE shown AND json_extract(details, '$.summary') IS NOT NULL;
+
+CREATE VIEW workspaces AS
+SELECT
+    id AS session_id,
+    json_extract(details, '$.workspace.kind') AS kind,
+    json_extract(details, '$.workspace.path') AS path
+FROM _sessions WHERE shown AND json_extract(details, '$.workspace') IS NOT NULL;
+
+CREATE VIEW checkpoints AS
+SELECT
+    f.key AS id,
+    s.id AS session_id,
+    json_extract(f.data, '$.turn_id') AS turn_id,
+    json_extract(f.data, '$.iteration') AS iteration,
+    json_extract(f.data, '$.through_seq') AS through_seq,
+    json_extract(f.data, '$.created_at') AS created_at
+FROM _facts f JOIN _sessions s USING (file) WHERE f.kind = 'checkpoint' AND s.shown;
+
+CREATE VIEW decisions AS
+SELECT
+    f.key AS id,
+    s.id AS session_id,
+    json_extract(f.data, '$.turn_id') AS turn_id,
+    json_extract(f.data, '$.status') AS status,    -- pending, resolved or expired
+    json_extract(f.data, '$.request') AS request,  -- JSON
+    json_extract(f.data, '$.requested_at') AS requested_at,
+    json_extract(f.data, '$.deadline_at') AS deadline_at
+FROM _facts f JOIN _sessions s USING (file) WHERE f.kind = 'decision' AND s.shown;
+
+CREATE VIEW projects AS
+SELECT
+    p.project AS slug,
+    d.key AS cwd,
+    coalesce(json_extract(c.data, '$.name'), json_extract(d.data, '$.name'), p.project) AS name,
+    json_extract(c.data, '$.tenant') AS tenant,
+    json_extract(c.data, '$.tenant_id') AS tenant_id,
+    coalesce(json_extract(c.data, '$.max_depth'), 4) AS max_depth,
+    coalesce(json_extract(c.data, '$.max_width'), 8) AS max_width,
+    coalesce(json_extract(c.data, '$.max_intervention_depth'), 10) AS max_intervention_depth
+FROM _files p
+LEFT JOIN _facts d ON d.file = p.file AND d.kind = 'cwd'
+LEFT JOIN _files l ON l.path = 'projects/' || p.project || '/store/project.jsonl'
+LEFT JOIN _facts c ON c.file = l.file AND c.kind = 'project'
+WHERE p.session_id IS NULL AND p.path = 'projects/' || p.project || '/project.json';
+
+CREATE VIEW threads AS
+SELECT
+    f.key AS id,
+    json_extract(f.data, '$.name') AS name,
+    p.project,
+    json_extract(f.data, '$.created_at') AS created_at,
+    coalesce(json_extract(f.data, '$.archived'), 0) AS archived
+FROM _facts f JOIN _files p USING (file) WHERE f.kind = 'thread';
+
+CREATE VIEW notes AS
+SELECT
+    f.key AS id,
+    p.project,
+    json_extract(f.data, '$.title') AS title,
+    json_extract(f.data, '$.summary') AS summary,
+    json_extract(f.data, '$.content') AS content,
+    json_extract(f.data, '$.format') AS format,
+    json_extract(f.data, '$.tags') AS tags,          -- JSON
+    json_extract(f.data, '$.metadata') AS metadata,  -- JSON
+    json_extract(f.data, '$.status') AS status,
+    json_extract(f.data, '$.created_at') AS created_at,
+    json_extract(f.data, '$.updated_at') AS updated_at
+FROM _facts f JOIN _files p USING (file) WHERE f.kind = 'note';
+
+-- Private tables ----------------------------------------------------------------------------
+
+-- Every file that was read. Its row changes in one transaction with the rows made from it.
+CREATE TABLE _files (
+    file INTEGER PRIMARY KEY,
+    path TEXT NOT NULL UNIQUE,
+    project TEXT NOT NULL,
+    session_id TEXT,        -- from the file's name
+    signature INTEGER NOT NULL
+);
+CREATE INDEX _files_by_session ON _files (session_id);
+CREATE INDEX _files_by_id_end ON _files (substr(session_id, -4));
+
+-- Where reading stopped, and the state that lets it go on from there.
+CREATE TABLE _cursors (file INTEGER PRIMARY KEY, cursor BLOB NOT NULL);
+
+-- The spills that a log's rows depend on.
+CREATE TABLE _spills (
+    file INTEGER NOT NULL, path TEXT NOT NULL, signature INTEGER NOT NULL, PRIMARY KEY (file, path)
+) WITHOUT ROWID;
+
+-- One row a log. Of several logs of one session, one is shown.
+CREATE TABLE _sessions (
+    file INTEGER PRIMARY KEY,
+    id TEXT NOT NULL COLLATE NOCASE,
+    project TEXT NOT NULL,
+    cwd TEXT,
+    title TEXT,
+    status TEXT NOT NULL,
+    archived INTEGER NOT NULL,
+    created_at TEXT NOT NULL,
+    updated_at TEXT NOT NULL,
+    turns INTEGER NOT NULL,
+    messages INTEGER NOT NULL,
+    tool_calls INTEGER NOT NULL,
+    tokens INTEGER NOT NULL,
+    cost REAL,
+    records INTEGER NOT NULL,
+    log_path TEXT NOT NULL,
+    model TEXT,
+    damaged INTEGER NOT NULL,
+    turn_gen INTEGER,       -- the fence under which the open turn runs
+    tenant_id TEXT,
+    thread_id TEXT,
+    details TEXT,           -- JSON: the facts that most sessions do not have
+    claimed_parent TEXT,    -- what its own log says of its parent
+    claim TEXT,
+    -- The rest depends on other logs.
+    shown INTEGER NOT NULL,
+    is_top INTEGER NOT NULL,  -- a root, or a child with no parent to be listed under
+    parent_id TEXT COLLATE NOCASE,
+    root_id TEXT NOT NULL COLLATE NOCASE,
+    depth INTEGER NOT NULL,
+    spawned_at TEXT,
+    spawn_seq NUMERIC,      -- orders children of one millisecond as their parent recorded them
+    edge TEXT
+);
+CREATE INDEX _sessions_by_id ON _sessions (id);
+CREATE INDEX _sessions_by_time ON _sessions (updated_at, id);
+CREATE INDEX _sessions_listed ON _sessions (updated_at, id) WHERE is_top AND NOT archived;
+CREATE INDEX _sessions_by_project ON _sessions (project, updated_at, id);
+CREATE INDEX _sessions_by_status ON _sessions (status, updated_at, id);
+CREATE INDEX _sessions_by_tenant ON _sessions (tenant_id, updated_at, id)
+    WHERE tenant_id IS NOT NULL;
+CREATE INDEX _sessions_by_thread ON _sessions (thread_id, updated_at, id)
+    WHERE thread_id IS NOT NULL;
+CREATE INDEX _sessions_by_parent ON _sessions (parent_id, spawned_at, spawn_seq, id)
+    WHERE parent_id IS NOT NULL;
+CREATE INDEX _sessions_hidden ON _sessions (file) WHERE NOT shown;
+CREATE INDEX _sessions_by_claim ON _sessions (claimed_parent) WHERE claimed_parent IS NOT NULL;
+
+CREATE TABLE _turns (
+    file INTEGER NOT NULL,
+    number INTEGER NOT NULL,
+    id TEXT NOT NULL,
+    status TEXT NOT NULL,
+    model TEXT,
+    started_at TEXT NOT NULL,
+    ended_at TEXT,
+    tokens INTEGER NOT NULL,
+    cost REAL,
+    prompt_tokens INTEGER NOT NULL,
+    completion_tokens INTEGER NOT NULL,
+    cached_tokens INTEGER NOT NULL,
+    tool_calls INTEGER NOT NULL,
+    tool_errors INTEGER NOT NULL,
+    PRIMARY KEY (file, number)
+) WITHOUT ROWID;
+
+CREATE TABLE _calls (
+    file INTEGER NOT NULL,
+    number INTEGER NOT NULL,
+    turn INTEGER,
+    call_id TEXT NOT NULL,
+    name TEXT,
+    is_error INTEGER,
+    duration_ms NUMERIC,
+    PRIMARY KEY (file, number)
+) WITHOUT ROWID;
+
+-- Keyed facts of a log: references, tags, edges, checkpoints, decisions, threads, notes.
+CREATE TABLE _facts (
+    file INTEGER NOT NULL,
+    kind TEXT NOT NULL,
+    key TEXT NOT NULL,
+    data TEXT NOT NULL,
+    PRIMARY KEY (file, kind, key)
+) WITHOUT ROWID;
+CREATE INDEX _facts_by_key ON _facts (kind, key);
+
+CREATE TABLE _problems (file INTEGER NOT NULL, kind TEXT NOT NULL, seq INTEGER, detail TEXT);
+CREATE INDEX _problems_by_file ON _problems (file);
+
+-- What search can find. The text stays in the log, at `offset`. Passages with one owner are
+-- versions of one message, and only what the fold would show of them is live.
+CREATE TABLE _passages (
+    id INTEGER PRIMARY KEY,
+    file INTEGER NOT NULL,
+    owner INTEGER NOT NULL,
+    offset INTEGER NOT NULL,
+    kind INTEGER NOT NULL,
+    length INTEGER NOT NULL,
+    live INTEGER NOT NULL
+);
+CREATE INDEX _passages_by_owner ON _passages (file, owner);
+
+-- Words, by passage id. CJK characters are set apart by spaces, in the text and in queries.
+CREATE VIRTUAL TABLE _words USING fts5 (
+    text, content = '', tokenize = 'unicode61 remove_diacritics 2'
+);
+
+-- Words can be taken out only by giving their text again. Those of a log that changed or
+-- vanished stay, unreachable, so passage ids are never reused.
+CREATE TABLE _stale_words (session_id TEXT PRIMARY KEY, passages INTEGER NOT NULL) WITHOUT ROWID;
+CREATE TABLE _counters (last_passage INTEGER NOT NULL);
+INSERT INTO _counters VALUES (0);
+
+-- A large buffer and rare merges make a rebuild much faster.
+INSERT INTO _words (_words, rank) VALUES ('hashsize', 16777216), ('automerge', 16);
+INSERT INTO _words (_words, rank) VALUES ('crisismerge', 32);

@@ -1,0 +1,56 @@
+import subprocess
+
+import pytest
+
+import namzu_store
+from tests import support
+from tests.format_checker import check_home
+
+
+@pytest.fixture(autouse=True)
+def private_environment(tmp_path, monkeypatch):
+    """No test may reach the real ~/.namzu, ~/.claude or ~/.codex."""
+    for name in ("HOME", "TMPDIR", "XDG_CACHE_HOME"):
+        (tmp_path / name).mkdir()
+        monkeypatch.setenv(name, str(tmp_path / name))
+    for name in ("NAMZU_HOME", "NAMZU_INDEX", "NAMZU_ARCHIVE", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "NO_COLOR"):
+        monkeypatch.delenv(name, raising=False)
+    for name in ("LANGSMITH_TRACING", "LANGCHAIN_TRACING_V2"):
+        monkeypatch.setenv(name, "false")
+    monkeypatch.setenv("OPENAI_AGENTS_DISABLE_TRACING", "1")
+    monkeypatch.setenv("PYTHONPATH", str(support.ROOT))
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def home(tmp_path):
+    (tmp_path / "home").mkdir()
+    return tmp_path / "home"
+
+
+@pytest.fixture
+def reader(home):
+    """A store for logs that a test writes by hand."""
+    with namzu_store.open(home) as opened:
+        yield opened
+
+
+@pytest.fixture
+def store(home):
+    """A store whose logs must pass the format checker, and whose index must equal a rebuild."""
+    with namzu_store.open(home) as opened:
+        yield opened
+    check_home(home)
+    with namzu_store.open(home) as again:
+        assert support.answers(again) == support.rebuilt_answers(home)
+
+
+@pytest.fixture
+def repository(tmp_path):
+    folder = tmp_path / "repository"
+    folder.mkdir()
+    (folder / "a.txt").write_text("a")
+    identity = "-c user.name=test -c user.email=test@example.invalid"
+    script = f"git init -q && git add . && git {identity} commit -qm first"
+    subprocess.run(script, shell=True, cwd=folder, check=True)
+    return folder
