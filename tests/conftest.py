@@ -13,7 +13,14 @@ def private_environment(tmp_path, monkeypatch):
     for name in ("HOME", "TMPDIR", "XDG_CACHE_HOME"):
         (tmp_path / name).mkdir()
         monkeypatch.setenv(name, str(tmp_path / name))
-    for name in ("NAMZU_HOME", "NAMZU_INDEX", "NAMZU_ARCHIVE", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "NO_COLOR"):
+    for name in (
+        "NAMZU_HOME",
+        "NAMZU_INDEX",
+        "NAMZU_ARCHIVE",
+        "CLAUDE_CONFIG_DIR",
+        "CODEX_HOME",
+        "NO_COLOR",
+    ):
         monkeypatch.delenv(name, raising=False)
     for name in ("LANGSMITH_TRACING", "LANGCHAIN_TRACING_V2"):
         monkeypatch.setenv(name, "false")

@@ -134,9 +134,20 @@ def check_spills(value, folder):
     for spill in (value.get(key) for key in ("spill", "resultSpill", "summary")):
         if matches(spill, SPILL):
             data = (folder / spill["path"]).read_bytes()
-            assert (len(data), hashlib.sha256(data).hexdigest()) == (spill["bytes"], spill["sha256"])
+            assert (len(data), hashlib.sha256(data).hexdigest()) == (
+                spill["bytes"],
+                spill["sha256"],
+            )
             manifest = json.loads((folder / spill["manifest"]).read_text())
-            assert manifest.keys() == {"v", "kind", "content", "key", "bytes", "sha256", "createdAt"}
+            assert manifest.keys() == {
+                "v",
+                "kind",
+                "content",
+                "key",
+                "bytes",
+                "sha256",
+                "createdAt",
+            }
             assert hashlib.sha256(manifest["key"].encode()).hexdigest() in spill["path"]
 
 

@@ -9,6 +9,10 @@ from pathlib import Path
 _ids = random.Random(7)
 
 
+def reseed(seed):
+    _ids.seed(seed)
+
+
 def new_id():
     return str(uuid.UUID(int=_ids.getrandbits(128), version=4))
 
@@ -70,7 +74,11 @@ class Log:
         return self.say(prompt, "user")
 
     def end(self, tokens=10, cost=0.01, result=""):
-        self.add("turn_completed", result=result, settlement={"status": "completed"} | usage(tokens, cost))
+        self.add(
+            "turn_completed",
+            result=result,
+            settlement={"status": "completed"} | usage(tokens, cost),
+        )
         self.turn_id = None
         return self
 
@@ -85,7 +93,9 @@ class Log:
         return self.say(result, "tool", toolCallId=call)
 
     def replace(self, target, content, role="assistant"):
-        return self.add("message_replaced", targetMessageId=target, content={"role": role, "content": content})
+        return self.add(
+            "message_replaced", targetMessageId=target, content={"role": role, "content": content}
+        )
 
     def spill(self, value):
         data = json.dumps(value).encode()

@@ -64,7 +64,9 @@ def plain_sqlite(index, query):
     code = "import sqlite3, sys; [print(*row, sep='|') for row in sqlite3.connect(sys.argv[1], timeout=5).execute(sys.argv[2])]"  # noqa: E501
     shell = shutil.which("sqlite3")
     command = [shell, "-cmd", ".timeout 5000"] if shell else [sys.executable, "-c", code]
-    return subprocess.run([*command, str(index), query], capture_output=True, text=True).stdout.strip()
+    return subprocess.run(
+        [*command, str(index), query], capture_output=True, text=True
+    ).stdout.strip()
 
 
 def make_sdk_index(path):
@@ -80,7 +82,10 @@ def answers(store, words=()):
 
 
 def rebuilt_answers(home, words=()):
-    with tempfile.TemporaryDirectory() as folder, namzu_store.open(home, f"{folder}/i.sqlite") as fresh:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        namzu_store.open(home, f"{folder}/i.sqlite") as fresh,
+    ):
         fresh.rebuild()
         return answers(fresh, words)
 
@@ -94,7 +99,9 @@ def files_of(home):
 
 def on_disk(home, text):
     """Read by another process: closing the index here would drop this one's locks."""
-    return subprocess.run(["grep", "-rla", text, home], capture_output=True, text=True).stdout.split()
+    return subprocess.run(
+        ["grep", "-rla", text, home], capture_output=True, text=True
+    ).stdout.split()
 
 
 def say(content, **more):

@@ -95,7 +95,9 @@ def test_a_last_record_that_lost_only_its_newline_is_never_destroyed(home, reade
     assert first.path.read_bytes() == whole
     last = second.lines()[-1]
     reader.resume(second.id).close()
-    assert [file.read_bytes() for file in second.path.with_suffix("").glob("store/torn-*")] == [last]
+    assert [file.read_bytes() for file in second.path.with_suffix("").glob("store/torn-*")] == [
+        last
+    ]
 
 
 def test_an_empty_log_and_one_with_no_start_are_problems(home, reader):
@@ -135,7 +137,10 @@ def test_half_a_surrogate_pair_is_read_indexed_shown_and_exported(home, reader):
     assert reader.messages(log.id)[0]["content"] == "cut \ud83d here"
     assert reader.search("here")[0].snippet == "cut \ufffd here"
     assert "here" in run(home, "show", log.id).stdout
-    assert json.loads(run(home, "show", log.id, "--json").stdout)["entries"][0]["text"] == "cut \ud83d here"
+    assert (
+        json.loads(run(home, "show", log.id, "--json").stdout)["entries"][0]["text"]
+        == "cut \ud83d here"
+    )
     for format in ("markdown", "html", "json"):
         assert "here" in run(home, "export", log.id, "--format", format).stdout
     run(home, "export", "--format", "parquet", "-o", "out")
@@ -222,7 +227,9 @@ def test_orphans_and_missing_children_are_listed_and_counted(home, reader):
     child = Log(home, parent=parent).turn("child")
     parent.start("go")
     lost = new_id()
-    parent.add("child_session_spawned", childSessionId=lost).add("child_session_spawned", childSessionId=new_id())
+    parent.add("child_session_spawned", childSessionId=lost).add(
+        "child_session_spawned", childSessionId=new_id()
+    )
     for ended in (lost, child.id):
         parent.add("child_session_ended", childSessionId=ended, status="completed", **usage(500))
     parent.end()
@@ -264,7 +271,9 @@ def test_a_bad_spill_costs_only_its_message(home, reader, fault):
     log.start("before")
     spill, file = log.spill({"role": "assistant", "content": "buried"})
     outside = shutil.copy(file, home / "outside.txt")
-    log.say("preview", spill=spill | ({"path": "../../../outside.txt"} if fault == "escaping" else {}))
+    log.say(
+        "preview", spill=spill | ({"path": "../../../outside.txt"} if fault == "escaping" else {})
+    )
     log.say("after")
     assert len(reader.search("buried")) == (fault != "escaping")
     file.unlink()
@@ -305,7 +314,10 @@ def as_nobody(home, code):
     """Root can read and write anything, so the program gives that up once it has loaded."""
     from tests.support import output, python
 
-    load = "import namzu_store.index.sync, namzu_store.index.sql, namzu_store.index.database as d\n"
+    load = "import encodings.utf_8_sig\n"
+    load += (
+        "import namzu_store.index.sync, namzu_store.index.sql, namzu_store.index.database as d\n"
+    )
     load += "text = d.schema(); d.schema = lambda: text\n"
     load += "os.getuid() or os.setuid(65534)\nstore = namzu_store.open(sys.argv[1])\n"
     return output(python(load + code, home))
@@ -327,7 +339,10 @@ def test_unreadable_files_are_problems_and_a_read_only_home_is_indexed(open_home
     bad.path.chmod(0)
     os.chmod(open_home, 0o555)
     code = "print(sorted(p.kind for p in store.sync().problems), sorted(s.id for s in store.sessions()))"
-    assert as_nobody(open_home, code) == f"{['no_project_file', 'unreadable']} {sorted([good.id, undescribed.id])}"
+    assert (
+        as_nobody(open_home, code)
+        == f"{['no_project_file', 'unreadable']} {sorted([good.id, undescribed.id])}"
+    )
     assert os.listdir(open_home) == ["projects"]
     os.chmod(open_home, 0o755)
 
@@ -382,7 +397,10 @@ def test_the_sdks_index_is_left_untouched_also_when_it_replaces_ours(home, reade
     run(home, "rebuild")
     assert reader.index_path.endswith("/index.store.sqlite")
     assert not (home / "index.sqlite-wal").exists()
-    assert ((home / "index.sqlite").read_bytes(), (home / "index.sqlite").stat().st_mtime_ns) == (theirs, stamp)
+    assert ((home / "index.sqlite").read_bytes(), (home / "index.sqlite").stat().st_mtime_ns) == (
+        theirs,
+        stamp,
+    )
 
 
 def test_an_index_option_that_names_another_file_destroys_nothing(home, tmp_path):

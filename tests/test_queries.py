@@ -49,7 +49,16 @@ def test_words_are_found_wherever_they_are_and_once(home, reader):
     log.add("tool_executing", toolUseId="c3", toolName="t", input={"$spilledInput": spill})
     log.say("answered")
     log.end(result="answered")
-    words = ["titular", "prompted", "argued", "resulted", "eventful", "buried", "inputted", "answered"]
+    words = [
+        "titular",
+        "prompted",
+        "argued",
+        "resulted",
+        "eventful",
+        "buried",
+        "inputted",
+        "answered",
+    ]
     for word in words:
         for exact in (False, True):
             (hit,) = reader.search(word, exact=exact)
@@ -84,7 +93,13 @@ def test_the_fold(home, reader):
     log.say("one again", "user", id=first)
     log.say("four")
     summary = [{"role": "system", "content": "summary"}]
-    log.add("compaction", replacesSeqRange=[1, 6], summary=summary, keptMessageIds=[second], pinned=[first])
+    log.add(
+        "compaction",
+        replacesSeqRange=[1, 6],
+        summary=summary,
+        keptMessageIds=[second],
+        pinned=[first],
+    )
     assert contents(reader.messages(log.id)) == ["summary", "one again", "two", "four"]
     assert "three" in [entry.text for entry in reader.transcript(log.id)]
     assert len(reader.search("three")) == 1 and reader.get(log.id).messages == 4
@@ -109,7 +124,9 @@ def test_a_very_common_word_is_ranked_among_the_latest_sessions(home, reader, mo
 
 def test_exact_search_is_literal(home, reader):
     Log(home).turn('say "a\\b" == None\nnext é', "Other")
-    assert [found(reader, t, exact=True) for t in ('"a\\b" ==', "ne\nne", "é", "other", "100%")] == [[3]] * 3 + [[]] * 2
+    assert [
+        found(reader, t, exact=True) for t in ('"a\\b" ==', "ne\nne", "é", "other", "100%")
+    ] == [[3]] * 3 + [[]] * 2
 
 
 def test_filters(home, reader, tmp_path):
@@ -130,7 +147,10 @@ def test_filters(home, reader, tmp_path):
     assert listed(status="active") == listed(since=timedelta(0)) == listed(project="/none") == set()
     assert len(reader.search("word")) == 4 and len(reader.search("word", status="interrupted")) == 1
     here = chat(reader, cwd=tmp_path)
-    assert [s["id"] for s in json.loads(run(home, "ls", "--project", ".", "--since", "7d", "--json").stdout)] == [here]
+    assert [
+        s["id"]
+        for s in json.loads(run(home, "ls", "--project", ".", "--since", "7d", "--json").stdout)
+    ] == [here]
     assert "not a time" in run(home, "ls", "--since", "01/02/2024", code=2).stderr
 
 
@@ -139,8 +159,13 @@ def test_usage_of_open_and_interrupted_turns_is_the_last_reported(home, reader):
     log.start("b")
     log.add("token_usage_updated", **usage(5)).add("token_usage_updated", **usage(20, 0.2))
     assert (reader.get(log.id).tokens, reader.get(log.id).cost) == (120, 0.3)
-    log.add("turn_failed", failure={"code": "interrupted"}, settlement={"status": "failed"} | usage(0))
-    assert [(t.status, t.tokens) for t in reader.turns(log.id)] == [("completed", 100), ("failed", 20)]
+    log.add(
+        "turn_failed", failure={"code": "interrupted"}, settlement={"status": "failed"} | usage(0)
+    )
+    assert [(t.status, t.tokens) for t in reader.turns(log.id)] == [
+        ("completed", 100),
+        ("failed", 20),
+    ]
 
 
 def test_stats(home, reader):
@@ -152,7 +177,9 @@ def test_stats(home, reader):
     log.end(tokens=50, cost=2)
 
     def rows(by, **filters):
-        return [(r.key, r.turns, r.tokens, r.cost, r.tool_errors) for r in reader.stats(by, **filters)]
+        return [
+            (r.key, r.turns, r.tokens, r.cost, r.tool_errors) for r in reader.stats(by, **filters)
+        ]
 
     assert rows("day") == [("2026-01-01", 1, 100, 1, 0), ("2026-01-02", 1, 50, 2, 1)]
     assert rows("project") == [("p", 2, 150, 3, 1)]
@@ -171,7 +198,12 @@ def test_the_earliest_claim_of_a_reference_wins(home, reader):
 
 def test_an_id_may_be_any_unique_start_or_end(home, reader):
     first, _ = (Log(home, id=f"aaaaaaaa-0000-4000-8000-00000000{end}") for end in ("bbb1", "bbb2"))
-    assert reader.get("bb1").id == reader.get("0BBB1").id == reader.get(first.id[:-1] + "1").id == first.id
+    assert (
+        reader.get("bb1").id
+        == reader.get("0BBB1").id
+        == reader.get(first.id[:-1] + "1").id
+        == first.id
+    )
     assert reader.get("ffff") is reader.get("") is reader.get("%") is reader.get(new_id()) is None
     assert "fits several" in run(home, "show", "aaaa", code=1).stderr
 
@@ -213,7 +245,9 @@ def test_sql_parameters_and_output(home, reader):
     query = "select title, project, x'00ff' as b from sessions where turns = ? and id = ?"
     rows = list(csv.reader(io.StringIO(run(home, "sql", query, 1, log.id, "--csv").stdout)))
     assert rows[1] == ["'=cmd|' /C calc'!A0, \"x\"", "-work-p", "00ff"]
-    assert json.loads(run(home, "sql", "select :n as n", "-p", "n=007", "--json").stdout) == [{"n": "007"}]
+    assert json.loads(run(home, "sql", "select :n as n", "-p", "n=007", "--json").stdout) == [
+        {"n": "007"}
+    ]
     assert "CREATE VIEW sessions" in run(home, "sql", "--schema").stdout
 
 
@@ -240,7 +274,14 @@ def test_no_query_about_some_sessions_reads_all_of_them(home):
                 for filters in ({}, {"status": "failed"}, {"tag": "x"}, {"model": "m"}, {"thread": "th"},
                                 {"project": "/work"}, {"children": True}, {"since": "1d"}):  # fmt: skip
                     asker.sessions(after=f"9999|{id}", **filters)
-                for ask in (asker.get, asker.drill, asker.ancestry, asker.children, asker.tree, asker.turns):
+                for ask in (
+                    asker.get,
+                    asker.drill,
+                    asker.ancestry,
+                    asker.children,
+                    asker.tree,
+                    asker.turns,
+                ):
                     ask(child.id[-8:])
                 asker.find(ref), asker.refs("p"), asker.memory.get(note.id), asker.search("hello")
                 asker.replay.pending_decisions()
@@ -253,7 +294,11 @@ def test_no_query_about_some_sessions_reads_all_of_them(home):
     assert len(plans) > 50
     for statement, bindings in plans:
         steps = [row[3] for row in db.execute(f"EXPLAIN QUERY PLAN {statement}", bindings)]
-        scans = [s for s in steps if s.startswith("SCAN") and s.split()[1] not in ("line", "m", "_words", "CONSTANT")]
+        scans = [
+            s
+            for s in steps
+            if s.startswith("SCAN") and s.split()[1] not in ("line", "m", "_words", "CONSTANT")
+        ]
         assert not [s for s in scans if "subquery" not in s], (statement, steps)
         if "ORDER BY s.updated_at DESC, s.id DESC" in statement and "NOT INDEXED" not in statement:
             assert not any("TEMP B-TREE" in step for step in steps), (statement, steps)

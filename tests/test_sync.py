@@ -14,8 +14,19 @@ import pytest
 import namzu_store
 from namzu_store.index import derive
 from namzu_store.log import reader as log_reader
+from tests import logs as logs_module
 from tests.logs import Log, new_id
-from tests.support import CLI, answers, eventually, files_of, output, plain_sqlite, python, rebuilt_answers, run
+from tests.support import (
+    CLI,
+    answers,
+    eventually,
+    files_of,
+    output,
+    plain_sqlite,
+    python,
+    rebuilt_answers,
+    run,
+)
 
 WORDS = ["alpha", "beta", "gamma", "数据"]
 
@@ -28,9 +39,13 @@ def grow(rng, log, said):
         lambda: log.say(word, id=rng.choice(said)),
         lambda: log.replace(rng.choice(said), word),
         lambda: log.add("tool_executing", toolUseId=call, toolName="t", input={"q": word}),
-        lambda: log.add("tool_completed", toolUseId=call, toolName="t", result=word, isError=rng.random() < 0.5),
+        lambda: log.add(
+            "tool_completed", toolUseId=call, toolName="t", result=word, isError=rng.random() < 0.5
+        ),
         lambda: said.append(log.say(word, "tool", toolCallId=call)),
-        lambda: log.add("session_updated", title=word, titleSource=rng.choice(["named", "derived"])),
+        lambda: log.add(
+            "session_updated", title=word, titleSource=rng.choice(["named", "derived"])
+        ),
         lambda: log.say("preview", spill=log.spill({"role": "assistant", "content": word})[0]),
         lambda: log.end(result=word),
     ]
@@ -40,10 +55,16 @@ def grow(rng, log, said):
 
 def disturb(rng, home, logs):
     log, said = rng.choice(logs) if logs else (None, [])
-    action = rng.choice(["new"] * 2 + ["grow"] * 8 + ["tear", "truncate", "rewrite", "move", "copy", "delete", "rename", "spill"])
+    action = rng.choice(
+        ["new"] * 2
+        + ["grow"] * 8
+        + ["tear", "truncate", "rewrite", "move", "copy", "delete", "rename", "spill"]
+    )
     if action == "new" or not log.path.exists():
         known = [entry[0] for entry in logs]
-        parent = rng.choice([None, new_id(), *(k.id for k in known), *(k for k in known if k.path.exists())])
+        parent = rng.choice(
+            [None, new_id(), *(k.id for k in known), *(k for k in known if k.path.exists())]
+        )
         reborn = rng.choice([None, None, *(k.id for k in known[:2])])
         logs.append((Log(home, rng.choice("abc"), id=reborn, parent=parent), [new_id()]))
     elif action == "grow":
@@ -64,7 +85,9 @@ def disturb(rng, home, logs):
     elif action == "spill":
         shutil.rmtree(log.path.with_suffix("") / "tool-results", ignore_errors=True)
     else:
-        rng.choice(sorted((home / "projects").iterdir())).rename(home / "projects" / f"r{rng.randrange(10**9)}")
+        rng.choice(sorted((home / "projects").iterdir())).rename(
+            home / "projects" / f"r{rng.randrange(10**9)}"
+        )
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -73,6 +96,7 @@ def test_after_any_change_a_sync_equals_a_rebuild(home, reader, seed, monkeypatc
         monkeypatch.setattr(log_reader, "_CHUNK", 700)
         monkeypatch.setattr(derive, "_BYTES_A_MESSAGE", 1500)
     rng = random.Random(seed)
+    logs_module.reseed(seed)
     logs = [(Log(home), [new_id()])]
     for _ in range(40):
         disturb(rng, home, logs)
@@ -89,6 +113,16 @@ def test_sync_reads_only_what_changed_and_writes_no_log(home, reader):
     size = logs[0].size
     report = logs[0].turn("two") and reader.sync()
     assert (report.files_read, report.bytes_read) == (1, logs[0].size - size)
+
+
+def test_an_edit_hidden_behind_an_append_is_found(home, reader):
+    log = Log(home).turn("apple")
+    reader.sync()
+    log.path.write_bytes(log.path.read_bytes().replace(b"apple", b"melon"))
+    log.turn("more")
+    assert [(problem.kind, problem.seq) for problem in reader.sync().problems] == [
+        ("broken_chain", 4)
+    ]
 
 
 def test_lists_wait_for_a_sync_but_a_question_about_a_session_does_not(home, reader):
@@ -118,7 +152,9 @@ def test_a_script_with_no_main_guard_can_rebuild_on_all_cores(large_home, tmp_pa
         "import namzu_store, sys\nprint('once')\nstore = namzu_store.open(sys.argv[1])\n"
         "print(store.rebuild().sessions, len(store.search('needle7')))"
     )
-    assert subprocess.check_output([sys.executable, script, large_home], text=True) == "once\n24 1\n"
+    assert (
+        subprocess.check_output([sys.executable, script, large_home], text=True) == "once\n24 1\n"
+    )
 
 
 @pytest.mark.parametrize("harm", ["deleted", "garbage", "pages", "version", "emptied", "table"])
@@ -130,9 +166,15 @@ def test_a_harmed_index_is_mended_by_the_next_command(home, harm):
     if harm == "deleted":
         index.unlink()
     elif harm in ("version", "table"):
-        plain_sqlite(index, "pragma user_version = 7" if harm == "version" else "drop table _passages")
+        plain_sqlite(
+            index, "pragma user_version = 7" if harm == "version" else "drop table _passages"
+        )
     else:
-        index.write_bytes({"garbage": b"junk" * 999, "emptied": b"", "pages": data[:9000].ljust(len(data), b"x")}[harm])
+        index.write_bytes(
+            {"garbage": b"junk" * 999, "emptied": b"", "pages": data[:9000].ljust(len(data), b"x")}[
+                harm
+            ]
+        )
     assert "hello" in run(home, "search", "hello").stdout
     assert not (home / "index.store.sqlite").exists()
 
@@ -208,7 +250,9 @@ def test_with_a_watcher_a_new_reader_sees_all_that_came_before_it(home, reader, 
             rng.choice(logs).add("iteration_started")
             with namzu_store.open(home) as fresh:
                 assert fresh._context.index._ask_watcher()
-                listed = fresh._context.index.peek(lambda db: dict(db.execute("select id, records from sessions")))
+                listed = fresh._context.index.peek(
+                    lambda db: dict(db.execute("select id, records from sessions"))
+                )
             assert listed == {log.id: log.seq for log in logs}
 
 
@@ -231,5 +275,7 @@ def test_no_watch_is_spent_on_worktrees(home, reader):
     for number in range(100):
         (log.folder / f"worktrees/w/{number}").mkdir(parents=True)
     with reader.watch():
-        infos = [file.read_text() for file in list(Path("/proc/self/fdinfo").iterdir()) if file.exists()]
+        infos = [
+            file.read_text() for file in list(Path("/proc/self/fdinfo").iterdir()) if file.exists()
+        ]
         assert 0 < sum(info.count("inotify wd") for info in infos) < 10

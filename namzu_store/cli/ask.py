@@ -178,7 +178,7 @@ def sql(
     elif any(row.keys() != rows[0].keys() for row in rows):
         raise click.UsageError("the statements give different columns; run one, or use --json")
     elif as_csv:
-        lines = [list(rows[0]), *(list(row.values()) for row in rows)]
+        lines: list[list[object]] = [list(rows[0]), *(list(row.values()) for row in rows)]
         csv.writer(sys.stdout).writerows([_csv_cell(value) for value in line] for line in lines)
     else:
         numbers = [name for name, value in rows[0].items() if isinstance(value, int | float)]

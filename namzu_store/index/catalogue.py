@@ -60,4 +60,5 @@ def decision(key: str, session_id: str, data: dict[str, Any]) -> Decision:
 
 
 def thread_ids(db: apsw.Connection, name: str) -> list[str]:
+    """One for each tenant that has a thread of this name."""
     return [key for (key,) in db.execute("SELECT DISTINCT id FROM threads WHERE name = ?", (name,))]

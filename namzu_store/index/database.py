@@ -33,17 +33,19 @@ def schema() -> str:
 
 
 def _owner(path: str) -> str:
-    """One of none, us, other and garbage."""
-    if not os.path.exists(path) or not os.path.getsize(path):
-        return "none"
+    """One of none, us, other and garbage. What cannot be read is taken for another's."""
     # Through SQLite: closing a plain file would drop this process's locks on it.
-    file = apsw.VFSFile("", path, [apsw.SQLITE_OPEN_READONLY | apsw.SQLITE_OPEN_MAIN_DB, 0])
+    flags = apsw.SQLITE_OPEN_READONLY | apsw.SQLITE_OPEN_MAIN_DB
     try:
-        header = file.xRead(100, 0).ljust(100, b"\0")
-    finally:
-        file.xClose()
+        file = apsw.VFSFile("", path, [flags, 0])
+        try:
+            header = file.xRead(100, 0)
+        finally:
+            file.xClose()
+    except apsw.Error:
+        return "other" if os.path.exists(path) else "none"
     if not header.startswith(_MAGIC):
-        return "garbage"
+        return "garbage" if header else "none"
     return "us" if int.from_bytes(header[68:72]) == APPLICATION_ID else "other"
 
 

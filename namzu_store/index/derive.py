@@ -18,6 +18,7 @@ from namzu_store.log.reader import LogFile, Stamp
 Row = tuple[Any, ...]
 
 _BYTES_A_MESSAGE = 4 << 20
+_RECHECKED_UP_TO = 256 << 10
 
 
 class Task(NamedTuple):
@@ -32,6 +33,13 @@ class Cursor(msgspec.Struct, array_like=True):
     state: State
     echoes: passages.Echoes
     damaged: bool = False
+
+    def holds_for(self, log: LogFile) -> bool:
+        """Whether the log only grew. A short one is also checked for an edit further up."""
+        head = self.state.head
+        if self.damaged or not log.only_grew(self.stamp, head):
+            return False
+        return head.end > _RECHECKED_UP_TO or log.still_chained(head)
 
 
 _encode_cursor = msgspec.msgpack.Encoder().encode
@@ -116,7 +124,7 @@ def _log(home: str, task: Task, rows: Rows) -> Generator[Rows, None, Rows]:
     """Yields rows whenever they are many, and returns those that it has not yet."""
     with LogFile(f"{home}/{task.path}", scrub=True) as log:
         cursor = decode_cursor(task.cursor) if task.cursor else None
-        if not cursor or cursor.damaged or not log.only_grew(cursor.stamp, cursor.state.head):
+        if not (cursor and cursor.holds_for(log)):
             cursor = Cursor(log.stamp, State(), passages.Echoes())
             rows.begun.append(task.file)
         cursor.stamp = log.stamp

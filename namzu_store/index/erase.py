@@ -47,7 +47,7 @@ def _take_out_words(db: apsw.Connection, home: str, path: str) -> None:
     ).fetchall()
     try:
         with LogFile(f"{home}/{path}", scrub=True) as log:
-            if log.stamp != cursor.stamp and not log.only_grew(cursor.stamp, cursor.state.head):
+            if log.stamp != cursor.stamp and not cursor.holds_for(log):
                 return
             for key, offset in indexed:
                 record = log.record_at(offset)

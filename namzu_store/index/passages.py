@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from hashlib import blake2b
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 from zlib import crc32
 
 from msgspec import Struct
@@ -10,7 +10,6 @@ from msgspec import Struct
 from namzu_store.errors import DamagedDataError
 from namzu_store.format import records as r
 from namzu_store.format import text
-from namzu_store.format.values import scrub
 from namzu_store.log import spills
 from namzu_store.model import Body
 
@@ -21,6 +20,8 @@ KIND_NAMES = (
 )  # fmt: skip
 MESSAGES = (PROMPT, ANSWER, RESULT, SYSTEM)
 KIND_OF_ROLE: dict[str, int] = {"user": PROMPT, "assistant": ANSWER, "tool": RESULT}
+
+T = TypeVar("T")
 
 NOBODY, TITLES = 0, 1
 _REMEMBERED = 256
@@ -50,6 +51,10 @@ def spill_of(record: r.Record) -> r.Spill | None:
     return None
 
 
+def _body_of(log: str, record: r.Message | r.MessageReplaced) -> Body:
+    return next(iter(spills.bodies(log, record.seq, record.spill or record.content or {})), {})
+
+
 def _body_words(body: Body) -> tuple[str, str, list[tuple[str, str]]]:
     """All of a body's words, those of its content alone, and those of each call."""
     said = text.words(body.get("content"))
@@ -69,8 +74,7 @@ def words_of(log: str, record: r.Record) -> str:
     spill = spill_of(record)
     match record:
         case r.Message() | r.MessageReplaced():
-            bodies = spills.bodies(log, record.seq, spill or record.content or {})
-            return "\n".join(_body_words(body)[0] for body in bodies)
+            return _body_words(_body_of(log, record))[0]
         case r.Compaction():
             bodies = spills.bodies(log, record.seq, record.summary)
             return "\n".join(_body_words(body)[0] for body in bodies)
@@ -123,21 +127,24 @@ class Collector:
             if handler := handlers.get(type(record)):
                 handler(self, record, offset)
 
-    def _words(self, record: r.Record) -> str:
+    def _unless_damaged(self, record: r.Record, read: Callable[[], T], otherwise: T) -> T:
         if spill := spill_of(record):
             self.spills.append(spill)
         try:
-            return scrub(words_of(self._log, record))
+            return read()
         except DamagedDataError as error:
             self.bad_spills.append((record.seq, str(error).partition(f"{record.seq}: ")[2]))
-            return ""
+            return otherwise
+
+    def _words(self, record: r.Record) -> str:
+        return self._unless_damaged(record, lambda: words_of(self._log, record), "")
 
     def _message(self, record: r.Message, offset: int) -> None:
         body, echoes = record.content or {}, self._echoes
         owner, kind = owner_of(record.message_id), KIND_OF_ROLE.get(str(body.get("role")), SYSTEM)
-        words, said, calls = _body_words(body)
         if record.spill:
-            words = said = self._words(record)
+            body = self._unless_damaged(record, lambda: _body_of(self._log, record), {})
+        words, said, calls = _body_words(body)
         self.found[offset] = owner, kind, words
         if kind == ANSWER:
             echoes.answer = owner, _digest(said)

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from hashlib import sha256
 from io import BytesIO
+from itertools import pairwise
 from typing import NamedTuple, Self
 
 from namzu_store.errors import DamagedDataError, NamzuError, NewerFormatError
@@ -39,8 +40,9 @@ def damage_error(path: str, damage: Damage) -> NamzuError:
     if damage.versions:
         found, supported = damage.versions
         return NewerFormatError(message, found=found, supported=supported)
-    if session_id := layout.session_id_of(path):
-        message += f"; `namzu-index repair {session_id}` mends it"
+    # A project's own log goes by the project's slug, which starts with a dash.
+    name = layout.session_id_of(path) or f"-- {path.split('/')[-3]}"
+    message += f"; `namzu-index repair {name}` mends it"
     return DamagedDataError(message, path=path, seq=damage.seq)
 
 
@@ -71,6 +73,11 @@ class LogFile:
     def only_grew(self, earlier: Stamp, head: Head) -> bool:
         grew = self.stamp.inode == earlier.inode and self.stamp.size > earlier.size
         return grew and self.holds(head)
+
+    def still_chained(self, head: Head) -> bool:
+        """Whether each line up to `head` is named by the next: a check with no parsing."""
+        lines = BytesIO(self.bytes_at(0, head.end)).readlines()
+        return all(sha256(a).hexdigest().encode() in b for a, b in pairwise(lines))
 
     def batches(self, head: Head = START) -> Iterator[Checked]:
         """Checked records after `head`. The last batch has the damage, if there is any."""

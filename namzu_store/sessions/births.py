@@ -82,7 +82,7 @@ def root(context: Context, birth: Birth, thread: str | None, *, writer: bool) ->
     with context.structure(shared=True):
         project = ProjectLog.ensure(context, birth.cwd)
         if thread is not None:
-            birth.thread_id = project.thread_id(thread, context.tenant.id)
+            birth.thread_id = context.tenant.thread_id(thread)
             birth.traits.thread = thread
         project.require_open_thread(birth.thread_id)
         workspace = birth.traits.workspace

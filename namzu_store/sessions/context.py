@@ -46,6 +46,9 @@ class Tenant(NamedTuple):
     def named(cls, name: str) -> "Tenant":
         return cls(ids.id_of_name(values.label(name, "a tenant's name", 256), "tenant"), name)
 
+    def thread_id(self, name: str) -> str:
+        return ids.id_of_name(name, "thread", self.id or "")
+
 
 OWNER = Tenant()
 

@@ -92,11 +92,6 @@ class ProjectLog:
         with self.locked():
             self.put("project", {**self.settings(), **changes})
 
-    def thread_id(self, name: str, tenant_id: str | None) -> str:
-        threads = self.facts("thread")
-        named = (key for key, thread in threads.items() if thread["name"] == name)
-        return next(named, None) or ids.id_of_name(name, "thread", tenant_id or "")
-
     def require_open_thread(self, thread_id: str | None) -> None:
         thread = self.facts("thread").get(thread_id or "")
         if thread and thread.get("archived"):

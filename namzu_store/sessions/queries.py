@@ -86,15 +86,15 @@ class Queries:
         since, until, tenant_id = given.get("since"), given.get("until"), self._context.tenant.id
         threads: list[str] = []
         if thread is not None:
-            threads = catalogue.thread_ids(db, values.scrub(thread))
-            threads.append(ids.id_of_name(thread, "thread", tenant_id or ""))
+            named = [] if tenant_id else catalogue.thread_ids(db, values.scrub(thread))
+            threads = named or [self._context.tenant.thread_id(thread)]
         return Filter(
             tenant_id=tenant_id,
             project=None if project is None else os.fspath(project),
             status=status,
             model=given.get("model"),
             tag=given.get("tag"),
-            thread_ids=tuple(dict.fromkeys(threads)),
+            thread_ids=tuple(threads),
             since=None if since is None else moment(since),
             until=None if until is None else moment(until),
             children=given.get("children", everything),

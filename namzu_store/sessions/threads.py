@@ -37,7 +37,7 @@ class Threads:
         """Or return the one of that name."""
         values.label(name, "a thread's name", 256)
         log = ProjectLog.find_or_make(self._context, project)
-        log.ensure_thread(log.thread_id(name, log.tenant().id), name)
+        log.ensure_thread(log.tenant().thread_id(name), name)
         return self._require(name, log.slug)[1]
 
     def get(self, name: str, project: PathLike = ".") -> Thread | None:

@@ -1,0 +1,61 @@
+import asyncio
+import itertools
+
+from claude_agent_sdk import (
+    get_session_messages_from_store,
+    list_sessions_from_store,
+    project_key_for_directory,
+)
+from claude_agent_sdk.testing import run_session_store_conformance
+
+from namzu_store.adapters.claude_agent import NamzuSessionStore
+from tests.support import on_disk
+from tests.transcripts import Claude
+
+
+def test_the_sdks_conformance_suite_with_nothing_skipped(store):
+    tenants = itertools.count()
+    assert {"list_sessions", "list_session_summaries", "delete", "list_subkeys"} <= vars(
+        NamzuSessionStore
+    ).keys()
+    asyncio.run(
+        run_session_store_conformance(
+            lambda: NamzuSessionStore(store.for_tenant(str(next(tenants))))
+        )
+    )
+
+
+def test_transcripts_are_readable_sessions_and_retries_add_nothing(store, home):
+    main, helper = Claude().turn("zebrafish").turn("two"), Claude().turn("helper zebrafish")
+    key, adapter = (
+        {"project_key": project_key_for_directory("/shop"), "session_id": main.id},
+        NamzuSessionStore(store),
+    )
+
+    async def scenario():
+        await adapter.append(key | {"subpath": "subagents/agent-1"}, helper.lines)
+        assert await adapter.load(key) is None
+        for line in main.lines:
+            await adapter.append(key, [line])
+            await adapter.append(key, [line])
+        assert await adapter.load(key) == main.lines
+        assert [s.first_prompt for s in await list_sessions_from_store(adapter, "/shop")] == [
+            "zebrafish"
+        ]
+        assert len(await get_session_messages_from_store(adapter, main.id, "/shop")) == len(
+            main.lines
+        )
+        (s,) = store.sessions()
+        assert (s.cwd, s.title, s.turns, s.tool_calls, s.tokens, s.model) == (
+            "/shop",
+            "zebrafish",
+            2,
+            2,
+            400,
+            "m",
+        )
+        assert store.tree(s.id)[0].total_tokens == 600
+        await adapter.delete(key)
+
+    asyncio.run(scenario())
+    assert on_disk(home, "zebrafish") == []
