@@ -301,7 +301,8 @@ CREATE TABLE _facts (
     data TEXT NOT NULL,
     PRIMARY KEY (file, kind, key)
 ) WITHOUT ROWID;
-CREATE INDEX _facts_by_key ON _facts (kind, key);
+CREATE INDEX _facts_by_key ON _facts (key, kind);
+CREATE INDEX _threads ON _facts (file) WHERE kind = 'thread';
 
 CREATE TABLE _problems (file INTEGER NOT NULL, kind TEXT NOT NULL, seq INTEGER, detail TEXT);
 CREATE INDEX _problems_by_file ON _problems (file);

@@ -59,6 +59,15 @@ def test_a_writer_that_lost_its_lease_appends_nothing(store):
     assert contents(store.messages(session.id)) == ["before"]
 
 
+def test_a_writer_whose_log_was_replaced_acknowledges_nothing(store):
+    with store.create_session() as session:
+        log = store.files(session.id).log
+        (copy := log.with_suffix(".new")).write_bytes(log.read_bytes())
+        copy.rename(log)
+        with pytest.raises(ClosedError, match="replaced"):
+            session.add_message("into the void")
+
+
 def test_a_writer_that_idles_past_its_term_keeps_its_session(store, monkeypatch):
     monkeypatch.setattr(lease, "TERM", 2.5)
     with store.create_session() as session, session.turn("long think") as turn:

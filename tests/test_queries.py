@@ -300,6 +300,7 @@ def test_no_query_about_some_sessions_reads_all_of_them(home):
             if s.startswith("SCAN") and s.split()[1] not in ("line", "m", "_words", "CONSTANT")
         ]
         assert not [s for s in scans if "subquery" not in s], (statement, steps)
+        assert not [s for s in steps if "AUTOMATIC" in s or s.endswith("(kind=?)")], statement
         if "ORDER BY s.updated_at DESC, s.id DESC" in statement and "NOT INDEXED" not in statement:
             assert not any("TEMP B-TREE" in step for step in steps), (statement, steps)
     db.close()

@@ -228,6 +228,10 @@ def test_watch_shows_new_lines_in_a_plain_shell_and_stops_cleanly(home, stop):
 
         log.turn("two")
         shows("select turns from sessions", "2")
+        with namzu_store.open(home) as store, store.create_session("/ours") as session:
+            for count in "123":
+                session.add_message("from a writer that stays open")
+                shows("select messages from sessions where project = '-ours'", count)
         grandchild = Log(home, parent=Log(home, parent=Log(home, "new")))
         shows("select max(depth) from sessions", "2")
         grandchild.turn("deep")
@@ -236,7 +240,7 @@ def test_watch_shows_new_lines_in_a_plain_shell_and_stops_cleanly(home, stop):
         shows("select count(*) from sessions where project = 'moved'", "3")
         (home / "index.sqlite").unlink()
         eventually((home / "index.sqlite").exists)
-        shows("select count(*) from sessions", "4")
+        shows("select count(*) from sessions", "5")
     finally:
         watcher.send_signal(stop)
     assert watcher.communicate(timeout=30)[1] == "" and watcher.returncode == 0

@@ -27,7 +27,7 @@ class Conversation:
     def _writer(self) -> SessionWriter:
         while True:
             with suppress(NotFoundError):
-                return self._store.resume(self.id, wait=WAIT)
+                return self._store.resume(self.id, wait=WAIT, brief=True)
             try:
                 return self._store.create_session(
                     self._cwd, ref=self._ref, agent=self._ref.protocol

@@ -1,6 +1,5 @@
 """Ids and times as the format spells them."""
 
-import hashlib
 import os
 import re
 import time
@@ -40,6 +39,8 @@ def new_id() -> str:
 
 def derived_id(*parts: str) -> str:
     """The version 5 UUID that these names always give."""
+    import hashlib  # loading OpenSSL is a sixth of the start-up of `ls`
+
     name = "".join([f"{len(part)}:{part}" for part in parts]).encode("utf-8", "surrogatepass")
     h = hashlib.sha1(_NAMESPACE + name, usedforsecurity=False).hexdigest()
     return f"{h[:8]}-{h[8:12]}-5{h[13:16]}-{_VARIANT[h[16]]}{h[17:20]}-{h[20:32]}"

@@ -115,6 +115,10 @@ def argument_words(arguments: Any) -> str:
             arguments = values.loads(arguments)
         except ValueError:
             return words(arguments)
+    if type(arguments) is dict and "type" not in arguments:
+        flat = [f"{key}: {part}" for key, part in arguments.items() if type(part) is str]
+        if len(flat) == len(arguments):  # the usual case, several times faster
+            return words("\n".join(flat))
     return words(arguments, keys=True)
 
 

@@ -23,9 +23,9 @@ _PUT_SESSION = f"""
     VALUES ({", ".join("?" * len(_SESSION_COLUMNS))}, 1, 1, ?2, 0)
     ON CONFLICT (file) DO UPDATE SET messages = messages + excluded.messages, {", ".join(_UPDATES)}
 """
-# FTS5 writes a segment whenever another statement needs a savepoint, so its rows are held
+# FTS5 may write a segment whenever another statement needs a savepoint, so its rows are held
 # back and go in together.
-_TEXT_A_SEGMENT = 16 << 20
+_TEXT_A_SEGMENT = 4 << 20
 
 
 class Applier:
@@ -133,3 +133,13 @@ class Applier:
         )
         self._db.execute("UPDATE _counters SET last_passage = ?", (self._last_passage,))
         self._index_words()
+
+    def set_segments_aside(self) -> None:
+        """Keep a rebuild's large segments from being merged, in one long stall, with the small
+        ones that appends make.
+
+        A negative merge lifts all segments to a new level, but only if they are on several: so
+        one is begun, and a word that no passage has is put beside it.
+        """
+        step = "INSERT INTO _words (_words, rank) VALUES ('merge', -1);"
+        self._db.execute(f"{step} INSERT INTO _words (rowid, text) VALUES (0, '0'); {step}")

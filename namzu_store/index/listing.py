@@ -117,7 +117,7 @@ def ancestry(
                 SELECT file, iif(is_top, NULL, parent_id) FROM _sessions WHERE id = ?1 AND shown
                 UNION ALL
                 SELECT s.file, iif(s.is_top, NULL, s.parent_id)
-                FROM line JOIN _sessions s ON s.id = line.parent
+                FROM line CROSS JOIN _sessions s INDEXED BY _sessions_by_id ON s.id = line.parent
                 WHERE s.shown AND (?2 IS NULL OR +s.tenant_id = ?2)
             )
             SELECT {_COLUMNS} FROM line CROSS JOIN _sessions s USING (file)""",
@@ -161,7 +161,7 @@ def _descend(
 
 
 _ABSENT_CHILDREN = """
-    FROM _sessions s JOIN _facts f ON f.file = s.file AND f.kind = 'edge'
+    FROM _sessions s CROSS JOIN _facts f ON f.file = s.file AND f.kind = 'edge'
     WHERE s.id = ? AND s.shown AND f.data ->> 'removed' IS NOT 1
       AND NOT EXISTS (SELECT 1 FROM _sessions child WHERE child.id = f.key)
 """

@@ -32,7 +32,7 @@ class Watcher:
         self._stop = threading.Event()
         self._error: BaseException | None = None
         # A feed cannot take in a new folder, and making one for a whole home is slow. So new
-        # folders get a small second feed, which joins the first at a rescan.
+        # folders get a small second feed, which joins the first once it is large.
         self._feeds: dict[str, Feed] = {}
         self._watched: dict[str, int] = {}
         self._recent: set[str] = set()
@@ -193,7 +193,8 @@ class Watcher:
         started = time.thread_time()
         folders = self._identities(scan.whole_home(self._home).folders)
         cost = 2 * (time.thread_time() - started)
-        if folders != self._watched or self._recent or not self._feeds:
+        known = self._watched.items() | self._identities(list(self._recent)).items()
+        if not self._feeds or not self._watched or not folders.items() <= known:
             self._recent = set()
             if self._replace_feed("home", set(folders)):
                 self._watched = folders

@@ -21,14 +21,14 @@ Spans = tuple[tuple[int, int], ...]
 
 @cache
 def _unspaced_runs() -> re.Pattern[str]:
-    return re.compile(f"[{_UNSPACED}]+")
+    return re.compile(f"[{_UNSPACED}\ud800-\udfff]+")
 
 
 def spaced(text: str) -> str:
     """Each character of an unspaced script becomes a word, so any run of them is a phrase."""
     if text.isascii():
         return text
-    return _unspaced_runs().sub(lambda run: f" {' '.join(run[0])} ", scrub(text))
+    return _unspaced_runs().sub(lambda run: f" {' '.join(scrub(run[0]))} ", text)
 
 
 class _Folded(dict[int, str]):

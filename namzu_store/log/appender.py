@@ -10,7 +10,7 @@ from contextlib import suppress
 from namzu_store.errors import ClosedError, SessionBusyError
 from namzu_store.format import chain, drafts, ids
 from namzu_store.format.chain import START, Draft, Head
-from namzu_store.log import disk, layout, lease, locks
+from namzu_store.log import disk, layout, lease, locks, scan
 
 _FLUSH_AT = 1 << 20
 
@@ -24,7 +24,7 @@ class Appender:
         self.head = self.committed = START
         self.gen = 1
         self.seen = lease.Top()
-        self._fd = fd
+        self._fd = self._lock_fd = fd
         self._pid = os.getpid()
         self._size = 0
         self._lines: list[bytes] = []
@@ -160,13 +160,11 @@ class Appender:
     def _check_ownership(self) -> None:
         self.require_open()
         if self._lease:
-            # Not fstat: asking for a file's times makes the next write change them, which a
-            # sync then has to log.
-            size = os.lseek(self._fd, 0, os.SEEK_END)
-            if size != self._size or not self._lease.is_top():
+            found = os.fstat(self._fd)
+            if not found.st_nlink:
+                raise ClosedError(f"{self.path} was removed or replaced under its writer")
+            if found.st_size != self._size or not self._lease.is_top():
                 raise self._busy(lease.top(self.folder).holder)
-            if self._unpublished is None and not os.access(self.path, os.F_OK):
-                raise ClosedError(f"{self.path} was removed under its writer")
 
     def _cut_back(self) -> None:
         """After a failed sync the kernel may have dropped the pages, so they are never reused."""
@@ -186,7 +184,14 @@ class Appender:
         disk.link(self._unpublished, self.path, durable=self.durable)
         temporary, self._unpublished = self._unpublished, None
         with suppress(OSError):
+            if self._lease:  # file events name the path that was opened, so open the real one
+                self._fd = disk.open_to_append(self.path)
             disk.remove(temporary)
+
+    def signature(self) -> int | None:
+        """The file's, if it ends with our last commit."""
+        found = None if self.closed or self._unpublished else os.fstat(self._fd)
+        return scan.signature(found) if found and found.st_size == self.committed.end else None
 
     def renew(self) -> None:
         with self._lease_guard, suppress(OSError):
@@ -208,7 +213,9 @@ class Appender:
                 if claimed:
                     claimed.release()
         if fd >= 0:
-            locks.close(fd)
+            locks.close(self._lock_fd)
+            if fd != self._lock_fd:
+                os.close(fd)
 
     def __del__(self) -> None:
         with suppress(Exception):  # at exit the modules that close() needs may be gone

@@ -2,7 +2,6 @@
 
 import os
 import re
-from hashlib import sha256
 
 from namzu_store.errors import InvalidInputError
 from namzu_store.format.ids import UUID_PATTERN, is_uuid
@@ -35,6 +34,8 @@ def cache_index(home: str) -> str:
 
 
 def _digest(text: str, length: int = 8) -> str:
+    from hashlib import sha256  # loading OpenSSL is a sixth of the start-up of `ls`
+
     return sha256(os.fsencode(text)).hexdigest()[:length]
 
 

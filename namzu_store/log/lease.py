@@ -28,6 +28,7 @@ class Top(NamedTuple):
     fence: int = 0
     holder: str | None = None
     names: tuple[str, ...] = ()
+    released: bool = False
 
     @property
     def is_local(self) -> bool:
@@ -52,7 +53,7 @@ def top(folder: str) -> Top:
     except (OSError, ValueError, RecursionError):
         return Top(fence, None, names)
     live = body.holder and body.expires_at > time.time() * 1000
-    return Top(fence, body.holder if live else None, names)
+    return Top(fence, body.holder if live else None, names, body == _Body())
 
 
 def live_fence(log: str) -> int | None:
@@ -69,6 +70,7 @@ class Lease:
     def __init__(self, folder: str, fence: int, *, show: bool) -> None:
         self.folder, self.fence, self._show = folder, fence, show
         self.renew_at = 0.0
+        self._released: str | None = None
         self._file = layout.lease_file(folder, fence)
         self._next = layout.lease_file(folder, fence + 1)
 
@@ -78,14 +80,17 @@ class Lease:
         body = self._fresh_body()
         if not self._link(self._file, body):
             return False
+        self._released = layout.lease_file(self.folder, seen.fence) if seen.released else None
         self._copy_for_people(body)
         with suppress(OSError):
             self._sweep(seen.names)
         return True
 
     def is_top(self) -> bool:
-        # A rival links the next fence; by the time that one is swept, ours has been too.
-        return not os.access(self._next, os.F_OK) and os.access(self._file, os.F_OK)
+        # A rival links the next fence. Only after our term could that one be swept, with ours.
+        if os.access(self._next, os.F_OK):
+            return False
+        return time.time() < self.renew_at or os.access(self._file, os.F_OK)
 
     def renew(self) -> None:
         if self.is_top():
@@ -94,8 +99,14 @@ class Lease:
             self._copy_for_people(body)
 
     def release(self) -> None:
-        if self.is_top() and self._link(self._next, _Body()):
-            self._copy_for_people(_Body())
+        if not self.is_top():
+            return
+        try:  # the last release's file says the same, and a link is cheaper than a new file
+            disk.link(self._released or "", self._next, durable=False)
+        except OSError:
+            if not self._link(self._next, _Body()):
+                return
+        self._copy_for_people(_Body())
 
     def _fresh_body(self) -> _Body:
         self.renew_at = time.time() + TERM / 2
@@ -125,10 +136,12 @@ class Lease:
             disk.replace(path, [values.dumps(copy)], durable=False)
 
     def _sweep(self, names: tuple[str, ...]) -> None:
-        for name in sorted(names, key=_fence_of):
-            path = f"{self.folder}/{name}"
-            if 0 < _fence_of(name) < self.fence - _FENCES_KEPT or (
-                name.startswith((_TEMPORARY, disk.TEMPORARY))
-                and os.stat(path).st_mtime < time.time() - _STALE_TEMPORARY
-            ):
+        """Lowest first, which `is_top` relies on."""
+        for fence in sorted(map(_fence_of, names)):
+            if 0 < fence < self.fence - _FENCES_KEPT:
+                disk.remove(layout.lease_file(self.folder, fence))
+        for path in (
+            f"{self.folder}/{n}" for n in names if n.startswith((_TEMPORARY, disk.TEMPORARY))
+        ):
+            if os.stat(path).st_mtime < time.time() - _STALE_TEMPORARY:
                 disk.remove(path)

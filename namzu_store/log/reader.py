@@ -137,32 +137,34 @@ class LogFile:
             end, size = start, _CHUNK
         return 0
 
-    def backwards(self) -> Iterator[tuple[Record, Head]]:
-        """Records from the last whole line back, each checked against the one after it."""
-        end = self._line_start(self.stamp.size)
-        if not end:
-            return
-        offset = self._line_start(end - 1)
-        length, expected = end - offset, None
-        window, window_start = b"", end
-        while True:
-            if offset < window_start:
-                window_start = max(0, offset - 2 * len(window) - _FIRST_LOOK, offset - _CHUNK)
-                wanted = min(length, values.MAX_LINE + 1) + offset - window_start
-                window = self.bytes_at(window_start, wanted)
-            line = window[offset - window_start : offset - window_start + length]
+    def _lines_backwards(self) -> Iterator[tuple[bytes, int]]:
+        end, size = self._line_start(self.stamp.size), _FIRST_LOOK
+        while end:
+            start = max(0, end - size)
+            lines = BytesIO(self.bytes_at(start, end - start)).readlines()[bool(start) :]
+            if not lines and (not start or size > values.MAX_LINE):
+                raise self.first_damage()
+            for line in reversed(lines):
+                end -= len(line)
+                yield line, end
+            size = min(size * 4, _CHUNK) if lines else size * 4
+
+    def backwards(self, holding: bytes = b"") -> Iterator[tuple[Record, Head]]:
+        """Records from the last whole line back, each line checked against the one after it.
+
+        Lines that are not `holding` these bytes are checked too, but not parsed.
+        """
+        later = None
+        for line, offset in self._lines_backwards():
             digest = sha256(line).hexdigest()
-            record = chain.parse(line, scrub=self._scrub)
-            if isinstance(record, Damage) or digest != (expected or digest):
+            if later and digest.encode() not in later:
                 raise self.first_damage()
-            prev = record.prev
-            start = prev.offset + prev.length if prev else 0
-            if start != offset or (prev and (prev.offset < 0 or prev.length < 1)):
-                raise self.first_damage()
-            yield record, Head(record.seq, offset, length, digest, record.gen)
-            if prev is None:
-                return
-            offset, length, expected = prev.offset, prev.length, prev.sha256
+            later = line
+            if holding in line or not offset:
+                record = chain.parse(line, scrub=self._scrub)
+                if isinstance(record, Damage) or (record.prev is None) != (offset == 0):
+                    raise self.first_damage()
+                yield record, Head(record.seq, offset, len(line), digest, record.gen)
 
     def first_damage(self) -> NamzuError:
         found = next((batch.damage for batch in self.batches() if batch.damage), None)

@@ -4,6 +4,7 @@ Workers are fresh interpreters that import only that function. `multiprocessing`
 fork a program that has threads, or run a script that has no `__main__` guard a second time.
 """
 
+import gc
 import os
 import pickle
 import queue
@@ -22,7 +23,7 @@ Result = TypeVar("Result")
 _START = (
     "import sys; sys.path[:] = sys.argv[1:]; from namzu_store.log.workers import serve; serve()"
 )
-_WAITING_RESULTS = 8
+_WAITING_RESULTS = 16
 _DIED = b"died"
 
 
@@ -101,8 +102,10 @@ def _receive(pipe: IO[bytes]) -> bytes:
 
 def serve() -> None:
     """A worker's main loop. An empty frame ends a job's results."""
+    gc.disable()  # its passes over millions of fresh records find nothing; one a job is enough
     with suppress(EOFError, BrokenPipeError):
         while True:
+            gc.collect(0)
             function, job = pickle.loads(_receive(sys.stdin.buffer))
             try:
                 for result in function(job):

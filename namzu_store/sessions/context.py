@@ -26,7 +26,7 @@ from namzu_store.log import disk, layout, locks, scan
 from namzu_store.model import ExternalRef
 
 if TYPE_CHECKING:
-    from namzu_store.sessions.journal import Journal
+    from namzu_store.sessions.journal import Ending, Journal
     from namzu_store.sessions.writer import SessionWriter
     from namzu_store.workspaces.registry import Registry
 
@@ -80,6 +80,7 @@ class Shared:
         self.writers: weakref.WeakValueDictionary[str, SessionWriter] = (
             weakref.WeakValueDictionary()
         )
+        self.endings: dict[str, Ending] = {}
         self.batching: set[Journal] = set()
         self.closed = False
 

@@ -76,7 +76,7 @@ def remove_side_files(log: str) -> None:
 def _delete(context: Context, intent: Intent) -> None:
     for name in intent.delete:
         log = f"{context.home}/{name}"
-        disk.remove(log)
+        disk.remove(log, durable=True)  # first, so that no log is left without its side files
         remove_side_files(log)
     for workspace in intent.workspaces:
         context.shared.workspaces.dispose_if_known(workspace)

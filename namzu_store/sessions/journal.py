@@ -4,15 +4,15 @@ import os
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from typing import NamedTuple
 
 from namzu_store.errors import NamzuError, NotFoundError
 from namzu_store.format import drafts, rules
-from namzu_store.format.chain import Draft
-from namzu_store.format.records import SessionStarted
-from namzu_store.format.rules import NO_TURN
+from namzu_store.format.chain import START, Draft, Head
+from namzu_store.format.rules import NO_TURN, TurnMark
 from namzu_store.format.state import State
 from namzu_store.index import catalogue
-from namzu_store.log import digests, disk, layout
+from namzu_store.log import digests, disk, layout, scan
 from namzu_store.log.appender import Appender
 from namzu_store.log.reader import LogFile
 from namzu_store.log.spills import Outbox
@@ -20,6 +20,17 @@ from namzu_store.sessions.context import Context, Place
 
 CHECKED_WHOLE_UP_TO = 4 << 20
 BRIEF_WAIT = 30.0
+_REMEMBERED_ENDINGS = 20_000
+
+
+class Ending(NamedTuple):
+    """What a writer must know of a log to go on with it."""
+
+    signature: int
+    session_id: str
+    tenant_id: str | None
+    head: Head
+    mark: TurnMark
 
 
 class Journal:
@@ -30,8 +41,9 @@ class Journal:
         self.id, self.path = appender.session_id.lower(), appender.path
         self.lock = threading.RLock()
         self.spill = Outbox(appender.folder)
-        self.mark = self._committed_mark = NO_TURN
+        self.mark = self.committed_mark = NO_TURN
         self._relative = context.relative(self.path)
+        self._brief = False
         self._batches = 0
         self._batch_failure: BaseException | None = None
 
@@ -86,23 +98,17 @@ class Journal:
 
     @classmethod
     def _resumed(cls, context: Context, appender: Appender) -> "Journal":
-        path = appender.path
-        with LogFile(path) as log:
-            if log.stamp.size <= CHECKED_WHOLE_UP_TO:
-                digests.of(path).whole()
-            else:
-                _refuse_known_damage(context, log)
-            start, last = log.start(), next(log.backwards(), None)
-            if not isinstance(start, SessionStarted) or last is None:
-                raise log.first_damage()
-            mark = rules.mark_from_end(record for record, _ in log.backwards())
-        appender.session_id = start.session_id
-        appender.start_at(last[1])
-        journal = cls(context, appender, start.tenant_id and start.tenant_id.lower())
-        journal.mark = journal._committed_mark = mark
+        ending = context.shared.endings.pop(appender.path, None)
+        if ending is None or ending.signature != scan.signature_of(appender.path):
+            ending = _read_ending(context, appender.path)
+        appender.session_id = ending.session_id
+        appender.start_at(ending.head)
+        journal = cls(context, appender, ending.tenant_id)
+        journal.mark = journal.committed_mark = ending.mark
         return journal
 
     def claim(self, *, lasting: bool) -> None:
+        self._brief = not lasting
         with disk.reporting("write to", self.appender.folder):
             self.appender.claim(lasting=lasting)
         self.context.changed(self.path)
@@ -131,7 +137,7 @@ class Journal:
 
     def _commit(self) -> None:
         self.appender.commit()
-        self._committed_mark = self.mark
+        self.committed_mark = self.mark
         self.context.index.writes.note(self._relative)
 
     def _failed(self, error: BaseException) -> BaseException:
@@ -139,7 +145,7 @@ class Journal:
             cause, error = error, disk.failure("write to", self.path, error)
             error.__cause__ = cause
         if self.appender.head is self.appender.committed:
-            self.mark = self._committed_mark
+            self.mark = self.committed_mark
             if self._batches:  # the earlier calls of the batch went with it
                 self._batch_failure = error
         return error
@@ -201,22 +207,43 @@ class Journal:
         with disk.reporting("read", self.path):
             return LogFile(self.path)
 
+    def _remember_ending(self) -> None:
+        """Saves a brief writer's successor from reading what this one knows."""
+        appender, endings = self.appender, self.context.shared.endings
+        if self._brief and self.mark == NO_TURN and (signature := appender.signature()):
+            if len(endings) > _REMEMBERED_ENDINGS:
+                endings.clear()
+            identity = appender.session_id, self.tenant_id
+            endings[self.path] = Ending(signature, *identity, appender.committed, NO_TURN)
+
     def close(self) -> None:
         with self.lock:
             try:
                 if self._batches and not self.appender.closed:
                     self.commit()
+                self._remember_ending()
             finally:
                 if self.context.shared.journals.get(self.id) is self:
                     del self.context.shared.journals[self.id]
                 self.appender.close()
 
 
-def _refuse_known_damage(context: Context, log: LogFile) -> None:
-    """Of a long log only the end is read, but the index may know of a break further up."""
-    path = context.relative(log.path)
-    if context.index.peek(lambda db: catalogue.damaged_signature(db, path)) == log.stamp.signature:
-        raise log.first_damage()
+def _read_ending(context: Context, path: str) -> Ending:
+    """Of a long log only the end is read, though the index may know of a break further up."""
+    with LogFile(path) as log:
+        name, signature = context.relative(path), log.stamp.signature
+        if log.stamp.size <= CHECKED_WHOLE_UP_TO:
+            digests.of(path).whole()
+        elif context.index.peek(lambda db: catalogue.damaged_signature(db, name)) == signature:
+            raise log.first_damage()
+        start, (last, head) = log.start(), next(log.backwards(), (None, START))
+        ends_at = last.prev.offset + last.prev.length if last and last.prev else 0
+        if start is None or last is None or ends_at != head.offset:
+            raise log.first_damage()
+        mark = rules.mark_from_end(record for record, _ in log.backwards())
+    return Ending(
+        signature, start.session_id, start.tenant_id and start.tenant_id.lower(), head, mark
+    )
 
 
 @contextmanager

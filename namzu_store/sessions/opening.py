@@ -58,10 +58,10 @@ def create(
     return SessionWriter(journal)
 
 
-def resume(context: Context, given: str, wait: float) -> SessionWriter:
+def resume(context: Context, given: str, wait: float, *, brief: bool = False) -> SessionWriter:
     journal = Journal.open(context, given, wait)
     try:
-        journal.claim(lasting=True)
+        journal.claim(lasting=not brief)
     except BaseException:
         journal.close()
         raise

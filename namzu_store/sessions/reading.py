@@ -107,9 +107,10 @@ def completed_tools(path: str, turn_id: str | None) -> dict[str, CompletedTool]:
 
 
 def data(path: str, name: str) -> Iterator[DataEntry]:
+    action = f"{facts.ACTION_PREFIX}data"
     with opened(path) as log:
-        for record, _ in log.backwards():
-            if type(record) is not r.Audit or record.action != f"{facts.ACTION_PREFIX}data":
+        for record, _ in log.backwards(action.encode()):
+            if type(record) is not r.Audit or record.action != action:
                 continue
             if record.fact is None:
                 raise DamagedDataError(f"{path}, line {record.seq}: bad data", path=path)

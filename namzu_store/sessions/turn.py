@@ -35,6 +35,7 @@ class Turn:
     def __init__(self, session: "SessionWriter", journal: Journal, progress: Progress) -> None:
         self.id = progress.turn_id
         self._session, self._journal, self._progress = session, journal, progress
+        self._is_implicit = False  # started by add_message, so ended by the next prompt
         self._began = time.monotonic()
         self._answer: tuple[str | None, str] = (None, "")
         self._calls: dict[str, str | None] = {}

@@ -48,11 +48,14 @@ class View(Queries):
 
         return opening.create(self._context, cwd, title, tags, ref, thread, actor, agent, workspace)
 
-    def resume(self, id: str, *, wait: float = 0) -> "SessionWriter":
-        """A writer again. SessionBusyError if another still has it after `wait` seconds."""
+    def resume(self, id: str, *, wait: float = 0, brief: bool = False) -> "SessionWriter":
+        """A writer again. SessionBusyError if another still has it after `wait` seconds.
+
+        A `brief` one, to be closed within moments, opens faster: its lease is not renewed.
+        """
         from namzu_store.sessions import opening
 
-        return opening.resume(self._context, id, wait)
+        return opening.resume(self._context, id, wait, brief=brief)
 
     def get_or_create(
         self, ref: ExternalRef, cwd: "PathLike" = ".", title: str | None = None, *, wait: float = 30

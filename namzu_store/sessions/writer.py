@@ -43,8 +43,7 @@ class SessionWriter(SessionDetails):
     def __init__(self, journal: Journal, child: births.Child | None = None) -> None:
         super().__init__(journal)
         self._child = child
-        self._turn: Turn | None = None
-        self._turn_is_ours = False
+        self._turns: dict[str | None, Turn] = {}
         journal.context.shared.journals[self.id] = journal
         journal.context.shared.writers[self.id] = self
 
@@ -55,12 +54,12 @@ class SessionWriter(SessionDetails):
         try:
             with self._journal.lock:
                 turn = self._running()
-                if turn and not self._journal.appender.closed and (error or self._turn_is_ours):
+                if turn and not self._journal.appender.closed and (error or turn._is_implicit):
                     turn.__exit__(kind, error, trace)
             if self._child and not self._journal.appender.closed:
                 spawning.end(self._journal, self._child, failed=error is not None)
         finally:
-            self._turn = self._child = None
+            self._turns, self._child = {}, None
             self._journal.close()
 
     async def __aenter__(self) -> Self:
@@ -80,8 +79,13 @@ class SessionWriter(SessionDetails):
         return self._journal.batch()
 
     def _running(self) -> Turn | None:
-        turn = self._turn
-        return turn if turn and self._journal.mark == ("running", turn.id) else None
+        phase, turn_id = self._journal.mark
+        return self._turns.get(turn_id) if phase == "running" else None
+
+    def _keep(self, turn: Turn) -> None:
+        """With the last one that is on disk, which a batch that fails goes back to."""
+        durable = self._turns.get(self._journal.committed_mark.id)
+        self._turns = {kept.id: kept for kept in (durable, turn) if kept}
 
     def turn(
         self,
@@ -111,7 +115,7 @@ class SessionWriter(SessionDetails):
                 before.append(journal.fact("continuation", {}))
             turn = Turn(self, journal, Progress(turn_id, ids.now(), prompt_id=prompt_id))
             turn._add(body, *before, started, message_id=prompt_id)
-            self._turn, self._turn_is_ours = turn, False
+            self._keep(turn)
         return turn
 
     def _ending_what_is_open(self) -> list[Draft]:
@@ -119,7 +123,7 @@ class SessionWriter(SessionDetails):
         if journal.mark.phase == "interrupted" and journal.mark.id:
             closing = drafts.turn_cut_short(journal.mark.id, "interrupted")
             return [closing, *spawning.lost_with_turn(journal)]
-        return [running._completed("completed", None)] if running and self._turn_is_ours else []
+        return [running._completed("completed", None)] if running and running._is_implicit else []
 
     def add_message(self, message: Body | str) -> str:
         """Record a message, and return its id. A bare string is from the user.
@@ -129,10 +133,10 @@ class SessionWriter(SessionDetails):
         body = drafts.as_body(message)
         with self._journal.lock:
             turn = self._running()
-            if turn and not (self._turn_is_ours and text.is_prompt(body)):
+            if turn and not (turn._is_implicit and text.is_prompt(body)):
                 return turn._add(body)
             turn = self._start(body, "unknown")
-            self._turn_is_ours = True
+            turn._is_implicit = True
         return turn.prompt_id
 
     async def add_message_async(self, message: Body | str) -> str:
@@ -185,7 +189,7 @@ class SessionWriter(SessionDetails):
                 origin, after, resolved = checkpoint.id, [written], None
             fields = {"fromCheckpointId": origin, "resolvedDecisionId": resolved}
             journal.write(drafts.record("turn_resuming", turn_id, **fields), *after)
-            self._turn, self._turn_is_ours = turn, False
+            self._keep(turn)
         return turn
 
     def abandon_turn(self) -> None:
@@ -210,8 +214,8 @@ class SessionWriter(SessionDetails):
             if not any(isinstance(x, r.Message) and x.message_id == message_id for x in records):
                 raise NotFoundError(f"session {self.id} has no message {message_id!r}")
             journal.write(drafts.replacement(message_id, body, reason, journal.spill))
-            if self._turn:
-                self._turn._replaced(message_id, body)
+            if turn := self._running():
+                turn._replaced(message_id, body)
 
     def compact(
         self,

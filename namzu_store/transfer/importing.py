@@ -22,6 +22,7 @@ from namzu_store.transfer.events import Source, Unit, report_of
 SOURCES = ("claude-code", "codex", "legacy", "bundle")
 _WORTH_WORKERS = 8 << 20
 _BYTES_A_JOB = 4 << 20
+_INDEXED_AT_ONCE = 32 << 20
 
 PathLike = str | os.PathLike[str]
 
@@ -50,6 +51,20 @@ class _Job(NamedTuple):
     source: str
     units: list[tuple[Unit, int]]
     dry_run: bool
+
+
+class _Indexer:
+    """Indexes finished sessions while the workers go on, since only one process can."""
+
+    def __init__(self, context: Context) -> None:
+        self._index, self._logs, self._size = context.index, list[str](), 0
+
+    def add(self, logs: list[str], size: int) -> None:
+        self._logs += logs
+        self._size += size
+        if self._size >= _INDEXED_AT_ONCE:
+            self._index.sync(self._logs)
+            self._logs, self._size = [], 0
 
 
 def _module(source: str) -> Source:
@@ -100,6 +115,7 @@ def import_history(
             problems += seen.problems
         else:
             changed[unit.files[0]] = unit, signature
+    indexer = _Indexer(context)
     try:
         total, done = sum(_size(unit) for unit, _ in changed.values()), 0
         for result in _run(context, source, changed, total, dry_run) if changed else ():
@@ -108,6 +124,8 @@ def import_history(
             if result.is_final and values.scrub(result.name) == result.name:
                 cache[result.name] = result.seen
             done += result.size
+            if not dry_run:
+                indexer.add(result.seen.logs, result.size)
             if progress:
                 progress(done, total)
     finally:

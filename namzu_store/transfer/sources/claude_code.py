@@ -249,9 +249,11 @@ class _Transcript:
             self._inherited_turns[id(turn)] = turn[0]
         else:
             before = self._calls.get(call, NOTHING)
-            usages = [before, *(claude_lines.usage_of(part.message) for part in parts)]
-            self._calls[call] = max(usages, key=lambda usage: (usage.completion, usage.tokens))
-            self._total = self._total.plus(self._calls[call].beyond(before))
+            fullest = max(parts, key=lambda p: lines.count(p.message.get("usage"), "output_tokens"))
+            usage = claude_lines.usage_of(fullest.message)
+            if usage.completion >= before.completion:
+                self._calls[call] = usage
+                self._total = self._total.plus(usage if before is NOTHING else usage.beyond(before))
         model = claude_lines.model_of(last.message)
         yield Say(str(last.uuid), self._at, body, message_key=first.uuid, model=model)
         yield Spent(self._total)

@@ -1,0 +1,84 @@
+"""Importing Claude Code transcripts."""
+
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+
+import apsw
+
+import namzu_store
+from benchmarks.measure import (
+    CLI,
+    Row,
+    agree,
+    command,
+    json_pass,
+    logs_in,
+    medians,
+    seconds,
+    walk_and_stat,
+)
+from namzu_store.transfer import import_history
+
+
+def _agentsview(source, folder, sessions):
+    """Only where it can be kept off the network and out of the user's own files."""
+    program = shutil.which(
+        "agentsview", path=f"{os.path.dirname(sys.executable)}:{os.environ['PATH']}"
+    )
+    offline = ["unshare", "-rn"]
+    if not (
+        program and shutil.which("unshare") and subprocess.run([*offline, "true"]).returncode == 0
+    ):
+        return None
+    settings = {"HOME": folder, "AGENTSVIEW_DATA_DIR": folder, "CLAUDE_PROJECTS_DIR": source}
+    environment = {"PATH": os.environ["PATH"], "AGENTSVIEW_NO_DAEMON": "1", **settings}
+    took, _ = command(*offline, program, "sync", env=environment, stderr=subprocess.DEVNULL)
+    agree(
+        apsw.Connection(str(folder / "sessions.db")).execute("SELECT count(*) FROM sessions").get,
+        sessions,
+    )
+    return took
+
+
+def imports(bench):
+    source, runs, passes = bench.transcripts(), [], []
+    files = logs_in(source)
+    for _ in range(bench.runs):
+        home = bench.scratch()
+        os.sync()
+        runs.append(command(CLI, "--home", home, "import", "claude-code", source))
+        passes.append(seconds(lambda: json_pass(files)))
+    took = statistics.median(time for time, _ in runs)
+    with namzu_store.open(home) as store:
+        agree(
+            store.sync().sessions,
+            import_history(store, "claude-code", source).unchanged,
+            len(files),
+        )
+        again = medians(
+            5 * bench.runs,
+            lambda: import_history(store, "claude-code", source),
+            lambda: walk_and_stat(source),
+        )
+    yield Row(
+        "`import claude-code`, indexed", "one `json.loads` pass", took, statistics.median(passes), 4
+    )
+    yield Row(
+        "`import claude-code`, indexed",
+        "`agentsview sync`",
+        took,
+        _agentsview(source, bench.scratch(), len(files)),
+        1,
+    )
+    yield Row(
+        "`import claude-code`, largest process",
+        "the limit",
+        max(peak for _, peak in runs),
+        500,
+        1,
+        "MB",
+    )
+    yield Row("the import again, nothing new", "a bare walk and `stat`", *again)

@@ -1,0 +1,156 @@
+"""The operations that the power-loss and I/O error checks put to the test."""
+
+import json
+import re
+import shutil
+from collections import Counter
+from pathlib import Path
+
+import namzu_store
+from namzu_store import ExternalRef, transfer
+from namzu_store.format.ids import UUID_PATTERN
+
+LARGE = "spilled " * 600_000
+MAIN, OTHER = ExternalRef("test", "main"), ExternalRef("test", "other")
+
+
+def prepare(top):
+    """A home with one session that has a child, one that is damaged, and a transcript to import."""
+    with namzu_store.open(top / "home") as store:
+        with store.create_session("/work", "main", ref=MAIN) as session, session.turn("go") as turn:
+            turn.checkpoint()
+            turn.spawn("first child").close()
+        with store.create_session("/work", "other", ref=OTHER) as other:
+            other.add_message("one")
+            other.add_message("two")
+    _write_transcript(top, 2)
+
+
+def _write_transcript(top, count):
+    lines = [
+        {"type": "user", "uuid": f"u{n}", "cwd": "/work", "timestamp": "2026-01-01T00:00:00Z"}
+        | {"message": {"content": f"imported {n}"}}
+        for n in range(count)
+    ]
+    (top / "source.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))
+
+
+def _writing(action):
+    def run(store, top):
+        with store.resume(store.id_for(MAIN)) as session:
+            action(session)
+
+    return run
+
+
+def _spawn(session):
+    with session.turn("delegate") as turn:
+        turn.spawn("second child").close()
+
+
+def _damage(store, top):
+    log = store.files(store.id_for(OTHER)).log
+    log.write_bytes(log.read_bytes().replace(b'"one"', b'"One"'))
+
+
+def _tear(store, top):
+    with store.files(store.id_for(MAIN)).log.open("ab") as log:
+        log.write(b'{"v":1,"ty')
+
+
+def _archive(store, top):
+    store.archive.put(store.id_for(MAIN), top / "cold")
+
+
+def _import(store, top):
+    transfer.import_history(store, "claude-code", top / "source.jsonl")
+
+
+def _grow_source(store, top):
+    _import(store, top)
+    _write_transcript(top, 3)
+
+
+def _bundle(store, top):
+    transfer.export_bundle(store, [store.id_for(OTHER)], top / "bundle")
+    store.delete(store.id_for(OTHER))
+
+
+def _main(call, *arguments, **options):
+    return lambda store, top: call(store)(store.id_for(MAIN), *arguments, **options)
+
+
+# name: (what is done before it, or None; the operation)
+OPERATIONS = {
+    "create": (None, lambda store, top: store.create_session("/new", "made", tags=["t"]).close()),
+    "append": (None, _writing(lambda session: session.add_message("appended"))),
+    "heal": (_tear, _writing(lambda session: session.add_message("appended"))),
+    "spill": (None, _writing(lambda session: session.add_message(LARGE))),
+    "checkpoint": (None, _writing(lambda session: session.turn("pause").pause("wait"))),
+    "spawn": (None, _writing(_spawn)),
+    "handoff": (None, _main(lambda s: s.delegation.handoff, "a", expected_version=0)),
+    "broadcast": (None, _main(lambda s: s.delegation.broadcast, ["a", "b"], expected_version=0)),
+    "link": (
+        None,
+        lambda store, top: store.delegation.link(store.id_for(MAIN), store.id_for(OTHER)),
+    ),
+    "fork": (None, _main(lambda s: s.replay.fork, title="fork")),
+    "archive": (None, _archive),
+    "restore": (_archive, _main(lambda s: s.archive.restore)),
+    "delete": (None, _main(lambda s: s.delete, subtree=True)),
+    "move": (None, lambda store, top: store.projects.move("/work", "/moved")),
+    "note": (None, lambda store, top: store.memory.create("note", "text", project="/work")),
+    "repair": (_damage, lambda store, top: store.repair(store.id_for(OTHER))),
+    "import": (None, _import),
+    "import more": (_grow_source, _import),
+    "import bundle": (
+        _bundle,
+        lambda store, top: transfer.import_history(store, "bundle", top / "bundle"),
+    ),
+}
+SEVERAL_CALLS = {"spawn": "delegate", "checkpoint": "pause"}
+"""Operations that first start a turn with this prompt, which may outlast the rest."""
+
+
+def set_up(top, name):
+    shutil.rmtree(top, ignore_errors=True)
+    Path(top).mkdir()
+    prepare(top)
+    if before := OPERATIONS[name][0]:
+        with namzu_store.open(top / "home") as store:
+            before(store, top)
+    for file in top.glob("home/index.*"):
+        file.unlink()
+
+
+def observe(store, name=None):
+    """What a user would find, without ids and times. Everything that is listed must be readable."""
+    found = []
+    sessions = store.sessions(None, children=True, archived=True)
+    titles = {session.id: session.title for session in sessions}
+    for s in sessions:
+        said = []
+        if s.bundle:
+            assert Path(s.bundle).stat().st_size > 100, "a tombstone with no bundle"
+        elif not s.damaged:
+            said = [str(m["content"])[:20] for m in store.messages(s.id)]
+            said = [text for text in said if text != SEVERAL_CALLS.get(name)]
+            store.replay.checkpoints(s.id)
+        held = s.status if s.status in ("archived", "awaiting_merge", "awaiting_hitl") else None
+        place = s.project, titles.get(s.parent_id), s.owner_version, s.tags
+        found.append(repr((s.title, *place, held, s.damaged, said)))
+    found += [repr(row) for row in store.sql("select title from notes")]
+    return Counter(re.sub(UUID_PATTERN, "id", line) for line in found)
+
+
+def next_writer(store):
+    """Whoever writes next finishes or undoes what a crash left."""
+    for session in store.sessions(None, children=True, archived=True):
+        if not (session.bundle or session.damaged):
+            try:
+                store.resume(session.id).close()
+            except namzu_store.NotFoundError:
+                continue
+    store.create_session("/elsewhere", ref=(ref := ExternalRef("test", "next"))).close()
+    store.delete(store.id_for(ref))
+    store.sync()
