@@ -33,8 +33,7 @@ def svg(rows):
         label = escape(f"{row.work} / {row.beside}".replace("`", ""))
         colour = "#0b62c4" if row.ratio <= row.target else "#d9730d"
         parts.append(f'<text x="{_LEFT - 8}" y="{y + 11}" text-anchor="end">{label}</text>')
-        parts.append(
-            f'<rect x="{left:.1f}" y="{y}" width="{right - left + 1:.1f}" height="14" fill="{colour}"/>'
-        )
+        size = f'width="{right - left + 1:.1f}" height="14"'
+        parts.append(f'<rect x="{left:.1f}" y="{y}" {size} fill="{colour}"/>')
         parts.append(f'<path d="M{_x(row.target):.1f} {y - 2}v18" stroke="#000" stroke-width="2"/>')
     return "\n".join([*parts, "</svg>\n"])

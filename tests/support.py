@@ -61,7 +61,7 @@ def eventually(condition, seconds=20):
 
 def plain_sqlite(index, query):
     """Through the stock shell or another interpreter: never this process, which has apsw's locks."""
-    code = "import sqlite3, sys; [print(*row, sep='|') for row in sqlite3.connect(sys.argv[1], timeout=5).execute(sys.argv[2])]"  # noqa: E501
+    code = "import sqlite3, sys; [print(*row, sep='|') for row in sqlite3.connect(sys.argv[1], timeout=5).execute(sys.argv[2])]"
     shell = shutil.which("sqlite3")
     command = [shell, "-cmd", ".timeout 5000"] if shell else [sys.executable, "-c", code]
     return subprocess.run(

@@ -373,7 +373,7 @@ def test_paging_over_equal_and_backward_times_neither_skips_nor_repeats(home, re
     while page := reader.sessions(4, after=after):
         seen += [session.id for session in page]
         after = page[-1].cursor
-    assert seen == sorted({log.id for log in logs} - {logs[3].id}, reverse=True) + [logs[3].id]
+    assert seen == [*sorted({log.id for log in logs} - {logs[3].id}, reverse=True), logs[3].id]
 
 
 def test_ids_in_upper_case_are_the_same_ids(home, reader):

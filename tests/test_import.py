@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import signal
 import subprocess
@@ -171,8 +172,9 @@ def test_an_import_cut_off_after_any_line_is_carried_on(tmp_path):
 @pytest.mark.parametrize(
     "resave",
     [lambda data: data.replace(b"\n", b"\r\n"), lambda data: b"\xef\xbb\xbf" + data,
-     lambda data: b"\n" + data.replace(b"\n", b"\n \n"), lambda data: data.rstrip()],
-    ids=["crlf", "bom", "blank-lines", "no-last-newline"],
+     lambda data: b"\n" + data.replace(b"\n", b"\n \n"), lambda data: data.rstrip(),
+     lambda data: re.sub(rb'(_tokens": \d+)', rb"\1.0", data)],
+    ids=["crlf", "bom", "blank-lines", "no-last-newline", "numbers-with-a-point"],
 )  # fmt: skip
 @pytest.mark.parametrize("source", ["claude-code", "codex"])
 def test_a_file_as_people_save_it_is_the_same_transcript(store, tmp_path, source, resave):

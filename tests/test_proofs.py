@@ -80,11 +80,11 @@ def test_bad_bytes_give_only_our_own_errors(tmp_path, target):
 LIMITS = {
     "a 3 GB line": "huge(f'{folder}/{ID}.jsonl'); print(store.sync().problems[0].kind)",
     "a 3 GB spill": "print(refused(lambda: store.messages(with_huge_spill())))",
-    "a 3 GB transcript line": "huge('t.jsonl'); print(transfer.import_history(store, 'codex', 't.jsonl').unreadable[0].kind)",  # noqa: E501
+    "a 3 GB transcript line": "huge('t.jsonl'); print(transfer.import_history(store, 'codex', 't.jsonl').unreadable[0].kind)",
     "a body": "print(refused(lambda: store.create_session().add_message('x' * (257 << 20))))",
     "a search": "print(refused(lambda: store.search('a ' * 10**7)))",
     "an SQL value": "print(refused(lambda: store.sql('select randomblob(9e8)')))",
-    "an SQL result": "print(refused(lambda: store.sql('with n(i) as (select 1 union all select i from n) select zeroblob(1e5) from n')))",  # noqa: E501
+    "an SQL result": "print(refused(lambda: store.sql('with n(i) as (select 1 union all select i from n) select zeroblob(1e5) from n')))",
     "a title": "print(refused(lambda: store.create_session(title='x' * 10**8)))",
 }
 UNDER_CAPS = """

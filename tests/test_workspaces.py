@@ -88,7 +88,7 @@ def test_a_broadcast_killed_midway_shows_nothing_and_the_next_writer_clears_it_u
     code = """
 os.environ["VICTIM"] = str(os.getpid())
 store.delegation.broadcast(sys.argv[2], ["a", "b"], expected_version=0, workspace=namzu_store.WorkspaceSpec(label="w"))
-"""  # noqa: E501
+"""
     assert (
         python(code, home, id).communicate()[0] == ""
         and len(list(home.glob("projects/*/*.jsonl"))) == 2

@@ -14,6 +14,7 @@ from namzu_store import ExternalRef
 
 WRITERS, SESSIONS = 8, 24
 ROLES = ["write"] * WRITERS + ["watch", "read", "read", "rebuild"]
+_RECORDS_SEEN = Counter()
 
 
 def _ref(number):
@@ -29,7 +30,7 @@ def write(store, rng):
     time.sleep(0.1)
 
 
-def read(store, rng, floor=Counter()):
+def read(store, rng, floor=_RECORDS_SEEN):
     store.refresh()
     sessions = store.sessions(None)
     assert len(sessions) == SESSIONS and not store.problems()

@@ -27,7 +27,8 @@ def _check(top, name, allowed):
     with namzu_store.open(top / "home", durability="process") as store:
         store.sessions()
         if name not in _FINISHED_BY_THE_NEXT_WRITER:
-            assert (seen := workload.observe(store, name)) in allowed, seen
+            seen = workload.observe(store, name)
+            assert seen in allowed, seen
             allowed = [seen]
         workload.next_writer(store)
         assert (settled := workload.observe(store, name)) in allowed, settled

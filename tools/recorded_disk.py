@@ -19,7 +19,7 @@ class File:
     def after_a_cut(self, choose):
         if self.durable == self.written:
             return self.durable
-        kept = os.path.commonprefix([self.durable, self.written])
+        kept = os.path.commonprefix([self.durable, self.written])  # noqa: RUF071 - bytes
         unsynced = self.written[len(kept) :]
         half = unsynced[: len(unsynced) // 2]
         first_line = unsynced[: unsynced.find(b"\n") + 1]

@@ -195,6 +195,6 @@ def _mirror(session: SessionWriter, entries: list[Any], billed: dict[str, Any]) 
 def _lines(entries: list[Any]) -> list[Line]:
     found = []
     for entry in entries:
-        with suppress(msgspec.ValidationError):  # it is stored all the same
+        with suppress(ValueError):  # it is stored all the same
             found.append(msgspec.convert(entry, Line))
     return found

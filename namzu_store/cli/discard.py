@@ -145,12 +145,14 @@ def rm(settings: Settings, id: str, subtree: bool, force: bool, yes: bool, as_js
     """
     view = settings.view()
     view.refresh()
-    session = view.get(id)
-    below = len(view.tree(session.id)) - 1 if session and subtree else 0
-    named = f"{session.id} ({flat(session.title or 'untitled')})" if session else flat(id)
-    more = f" and {counted(below, 'session')} below it" if below else ""
-    confirm(f"Delete {named}{more} for good?", yes)
-    removed = view.delete(session.id if session else id, subtree=subtree, force=force)
+    if not yes:
+        session = view.get(id)
+        id = view.files(id).log.stem  # whole, and also of a log that is too damaged to list
+        below = len(view.tree(id)) - 1 if session and subtree else 0
+        title = f" ({flat(session.title)})" if session and session.title else ""
+        more = f" and {counted(below, 'session')} below it" if below else ""
+        confirm(f"Delete {id}{title}{more} for good?", yes)
+    removed = view.delete(id, subtree=subtree, force=force)
     if as_json:
         terminal.print_json(removed)
     else:

@@ -1,5 +1,6 @@
 """The entry point, and the table of commands."""
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -88,4 +89,7 @@ def cli(ctx: click.Context, home: str | None, index: str | None, tenant: str | N
 def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    # Rows and records hold no cycles, and looking for some is a tenth of a short command.
+    gc.freeze()
+    gc.set_threshold(100_000)
     cli(prog_name="namzu-index")

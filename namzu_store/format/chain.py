@@ -73,7 +73,8 @@ def parse(line: bytes, seq: int = 0, *, scrub: bool = False) -> Record | Damage:
             return Damage("too_deep", seq, "the line's JSON is nested too deeply")
     record: Record
     try:
-        record = decode_known(line)
+        # msgspec does not check the UTF-8 of the fields that it skips.
+        record = decode_known(line if line.isascii() else line.decode())
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         try:
             record = decode_generously(line, scrub=scrub)

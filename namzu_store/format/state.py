@@ -314,7 +314,7 @@ class Fold:
             if record.fact is None:
                 raise msgspec.ValidationError("its data is not a JSON object")
             self._fact(kind, record.fact, record)
-        except msgspec.ValidationError as error:
+        except (msgspec.ValidationError, UnicodeEncodeError) as error:
             self.flaws.append((record.seq, f"the {kind} record was passed over: {error}"))
 
     def _fact(self, kind: str, data: facts.Fact, record: r.Audit) -> None:

@@ -96,7 +96,7 @@ def _only_a_problem(task: Task, rows: Rows, kind: str, detail: str) -> None:
 
 def _other(home: str, task: Task, rows: Rows) -> None:
     if task.signature == scan.LEGACY:
-        advice = f"`namzu-index import legacy {home}` brings it over"
+        advice = f"`namzu-index import legacy {home}` brings it over; then move it away"
         _only_a_problem(task, rows, "legacy_layout", f"it is in the older layout; {advice}")
     elif not task.path.endswith(layout.PROJECT_FILE):
         why = "the folder cannot be read, or its name is not UTF-8"

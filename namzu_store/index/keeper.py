@@ -121,7 +121,9 @@ class Index:
     def _freshen(self, patience: float) -> None:
         if self._pid != os.getpid():
             self._pid, self._guard = os.getpid(), threading.Lock()
-        with self._guard:
+        if not self._guard.acquire(timeout=patience):
+            raise apsw.BusyError("another thread is still waiting for it")
+        try:
             tick = self.writes.tick
             if self._synced_generation != self.database.generation:
                 self._catch_up(patience)
@@ -129,6 +131,8 @@ class Index:
             elif tick != self._synced_tick:
                 self._sync(self.writes.since(self._synced_tick), patience)
             self._synced_tick = tick
+        finally:
+            self._guard.release()
 
     def catch_up(self) -> None:
         """Take in what other programs wrote, by asking a watcher if there is one."""

@@ -68,6 +68,8 @@ def run(
     else:
         lineage.settle(db, applier.touched, applier.replaced)
     applier.finish()
+    if progress and tasks:
+        progress(total, total)
     if afresh:
         applier.set_segments_aside()
     return Work(len(changed), len(gone), done)

@@ -25,7 +25,7 @@ class Appender:
         self.gen = 1
         self.seen = lease.Top()
         self._fd = self._lock_fd = fd
-        self._pid = os.getpid()
+        self._forks = locks.forks
         self._size = 0
         self._lines: list[bytes] = []
         self._unpublished: str | None = None
@@ -200,7 +200,7 @@ class Appender:
 
     @property
     def closed(self) -> bool:
-        return self._fd < 0 or self._pid != os.getpid()
+        return self._fd < 0 or self._forks != locks.forks
 
     def close(self) -> None:
         ours = not self.closed

@@ -7,10 +7,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 _held: set[int] = set()
+forks = 0
+"""Goes up in a forked child, which has none of the locks that were taken before."""
 
 
 def _drop_after_fork() -> None:
     """A forked child would otherwise keep its parent's locks alive after the parent dies."""
+    global forks
+    forks += 1
     if _held:
         nothing = os.open(os.devnull, os.O_RDONLY)
         for fd in _held:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from hashlib import sha256
 from io import BytesIO
 from itertools import pairwise
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from namzu_store.errors import DamagedDataError, NamzuError, NewerFormatError
 from namzu_store.format import chain, values
@@ -122,6 +122,13 @@ class LogFile:
     def record_at(self, offset: int) -> Record | None:
         record = chain.parse(self.line_at(offset), scrub=self._scrub)
         return None if isinstance(record, Damage) else record
+
+    def fields_at(self, offset: int) -> dict[str, Any]:
+        """All of a line, also what its record has no use for."""
+        try:
+            return dict(values.loads(self.line_at(offset)))
+        except ValueError as error:
+            raise DamagedDataError(f"{self.path}, byte {offset}: {error}", path=self.path) from None
 
     def start(self) -> SessionStarted | None:
         record = chain.parse(unmangled(self.line_at(0)))

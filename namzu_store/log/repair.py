@@ -47,7 +47,7 @@ class Mender:
             if not isinstance(record, SessionStarted) and not self.head.seq:
                 yield self._started(record.ts)
             mended = self._rechained(record, line)
-            if len(mended) > values.MAX_LINE:
+            if mended is None or len(mended) > values.MAX_LINE:
                 self.unreadable.append(number)
                 continue
             yield self._took(mended, record.seq, max(record.gen, self.head.gen))
@@ -78,11 +78,14 @@ class Mender:
         self._old_seqs.append(max(old_seq, self._old_seqs[-1]) if self._old_seqs else old_seq)
         return line
 
-    def _rechained(self, record: Record, line: bytes) -> bytes:
+    def _rechained(self, record: Record, line: bytes) -> bytes | None:
         head = self.head
         if not chain.check([line], head, self._session_id, scrub=False).damage:
             return line
-        fields = values.loads(line)
+        try:
+            fields = values.loads(line)
+        except ValueError:
+            return None
         pointer = {"seq": head.seq, "offset": head.offset, "length": head.length}
         fields["prev"] = pointer | {"sha256": head.sha256} if head.seq else None
         fields.update(sessionId=self._session_id, seq=head.seq + 1, gen=max(record.gen, head.gen))

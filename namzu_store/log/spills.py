@@ -104,5 +104,5 @@ def reference_in(holder: Any, key: str) -> Spill | None:
         return None
     try:
         return msgspec.convert(holder[key], Spill)
-    except msgspec.ValidationError:
+    except ValueError:
         return None

@@ -14,7 +14,7 @@ from namzu_store.errors import (
     SessionBusyError,
     WorkspaceError,
 )
-from namzu_store.format import chain, drafts, ids, skeleton, values
+from namzu_store.format import chain, drafts, ids, skeleton
 from namzu_store.format.chain import START, Draft
 from namzu_store.format.records import Message
 from namzu_store.format.state import Tombstone
@@ -103,8 +103,8 @@ class Archive:
                     raise DamagedDataError(message, path=path)
                 with unpacking.staged(context, path) as (found, _):
                     unpacking.install(context, found[0], layout.log_of(place.path))
-                disk.remove(place.path, durable=True)
-            context.changed(place.path)
+                tombstones = [context.relative(place.path)]
+                context.index.erase(tombstones, lambda: disk.remove(place.path, durable=True))
 
     def retain(
         self,
@@ -156,7 +156,7 @@ def _tombstone_records(journal: Journal, bundle: str) -> Iterator[Draft]:
             for record, offset in zip(batch.records, batch.offsets, strict=True):
                 if isinstance(record, Message):
                     messages.add(record.message_id)
-                if draft := skeleton.bone(values.loads(log.line_at(offset))):
+                if draft := skeleton.bone(log.fields_at(offset)):
                     yield draft
     yield drafts.titled(state.title or "", "derived")
     stone = Tombstone(

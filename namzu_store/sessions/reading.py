@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from namzu_store.errors import DamagedDataError, NotFoundError
-from namzu_store.format import facts, fold, text, values
+from namzu_store.format import facts, fold, text
 from namzu_store.format import records as r
 from namzu_store.format.chain import START, Checked, Head
 from namzu_store.log import disk, spills
@@ -159,5 +159,5 @@ def records(path: str, from_seq: int, timeout: float | None) -> Iterator[LogReco
     for log, batch in arriving(path, head, timeout):
         for record, offset in zip(batch.records, batch.offsets, strict=True):
             if record.seq >= from_seq:
-                fields = values.loads(log.line_at(offset))
+                fields = log.fields_at(offset)
                 yield LogRecord(record.seq, fields["type"], record.ts, fields)

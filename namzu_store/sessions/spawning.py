@@ -64,7 +64,7 @@ def end(journal: Journal, child: births.Child, *, failed: bool) -> None:
         return
     state = journal.state()
     last = state.totals.last
-    status = "failed" if failed or (last and last.status == "failed") else "completed"
+    status = "failed" if failed or (last and last.status in ("failed", "open")) else "completed"
     try:
         with editing(journal.context, child.edge.parent_id, wait=0) as parent:
             if child.turn_id and "child_session_ended" in rules.ACCEPTS[parent.mark.phase]:

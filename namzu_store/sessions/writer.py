@@ -161,10 +161,12 @@ class SessionWriter(SessionDetails):
         with journal.lock:
             if turn := self._running():
                 turn._spend(more)
-            elif journal.mark.id or not journal.state().totals.turns:
+                return
+            with journal.read() as log:
+                has_turns = any(record.turn_id for record, _ in log.backwards(b"turnId"))
+            if journal.mark.id or not has_turns:
                 raise rules.refusal(journal.mark, "add usage")
-            else:
-                journal.write(journal.fact("usage", more.payload()))
+            journal.write(journal.fact("usage", more.payload()))
 
     def resume_turn(self) -> Turn:
         """Go on with the paused or interrupted turn."""

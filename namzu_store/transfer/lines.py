@@ -1,5 +1,6 @@
 """Reads other programs' JSON as people copy and edit it. A bad line costs that line."""
 
+import json
 import os
 from collections.abc import Callable, Iterator
 from datetime import datetime
@@ -106,9 +107,23 @@ def modified(path: str) -> str:
     return ids.from_milliseconds(max(0, os.stat(path).st_mtime_ns // 1_000_000))
 
 
+def number(given: object) -> float | None:
+    """Also `100.0` and `"100"`, as a file that went through another program may have them."""
+    try:
+        found = msgspec.convert(given, float, strict=False)
+    except ValueError:
+        return None
+    return found if 0 <= found < 2**36 else None
+
+
 def count(holder: object, key: str) -> int:
-    number = holder.get(key) if isinstance(holder, dict) else None
-    return number if type(number) is int and 0 <= number < 2**36 else 0
+    given = holder.get(key, 0) if isinstance(holder, dict) else 0
+    return given if type(given) is int and 0 <= given < 2**36 else int(number(given) or 0)
+
+
+def likeness(value: object) -> str:
+    """The same for equal JSON, in whatever order its keys stand."""
+    return json.dumps(value, sort_keys=True)
 
 
 def text(holder: object, *keys: str) -> str | None:

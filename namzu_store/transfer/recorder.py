@@ -110,8 +110,9 @@ class Recorder:
         body = drafts.as_body(say.body)
         message_id = ids.derived_id("message", say.message_key) if say.message_key else record_id
         self._at = say.at
+        is_first = self._turn is None
         turn = self._turn or self._start(say, message_id, starts)
-        if say.tool:
+        if say.tool and not is_first:
             name, took = say.tool
             for call_id, result, failed in text.tool_results(body):
                 self._write(

@@ -107,7 +107,7 @@ async def work():
     session = NamzuSession("shared", store)
     await asyncio.gather(*(session.add_items([{"role": "user", "content": f"zebrafish {os.getpid()} {n}"}] * 2) for n in range(15)))
 asyncio.run(work())
-"""  # noqa: E501
+"""
     for worker in [python(code, home) for _ in range(3)]:
         output(worker)
     session = NamzuSession("shared", store)

@@ -182,15 +182,15 @@ class _Transcript:
             yield Cut(line.uuid or self._at, lines.when(line.timestamp, self._at), PROTOCOL)
         elif line.type == "cost-state" and not self._head.agent:
             yield from self._end_of_answer()
-            yield from self._cost(line.total_cost)
+            yield from self._cost(lines.number(line.total_cost))
         elif (title := line.title()) and title[0] >= self._title[0]:
             self._title = title
         if line.uuid and line.parent_uuid in self._after:
             self._after[line.uuid] = self._after[line.parent_uuid]
 
-    def _cost(self, running: Any) -> Iterator[Event]:
+    def _cost(self, running: float | None) -> Iterator[Event]:
         """The running total takes in sub-agents, and whatever a fork inherited."""
-        if not isinstance(running, int | float) or not 0 <= running < 1e9:
+        if running is None:
             return
         if running < self._running_cost:  # it started again from zero
             self._earlier_runs += self._running_cost
@@ -202,7 +202,7 @@ class _Transcript:
         yield Spent(self._total)
 
     def _speech(self, line: Line) -> Iterator[Event]:
-        line.uuid = line.uuid or ids.derived_id(str(line.timestamp), repr(line.message))
+        line.uuid = line.uuid or ids.derived_id(str(line.timestamp), lines.likeness(line.message))
         call = line.message.get("id") if line.type == "assistant" else None
         if self._answer and (call is None or call != self._answer[0].message.get("id")):
             yield from self._end_of_answer()

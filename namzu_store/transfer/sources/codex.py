@@ -166,7 +166,7 @@ class _Rollout:
 
     def _key(self, line: _Line) -> str:
         """Lines have no ids, and their numbers change when a file is edited."""
-        content = ids.derived_id(self._name, str(line.timestamp), repr(line.payload))
+        content = ids.derived_id(self._name, str(line.timestamp), lines.likeness(line.payload))
         self._keys[content] += 1
         return f"{content}/{self._keys[content]}"
 

@@ -3,6 +3,7 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import msgspec
@@ -90,15 +91,22 @@ def read(
     context: Context, unit: Unit, problems: list[Problem], dry_run: bool
 ) -> Iterator[Conversation]:
     kind, root, *more = unit.hint
-    try:
+    with _reporting(unit.files[0], problems):
         if kind == "session":
             yield from _Session(context, root, more[0], problems).conversations(more[1])
         elif kind == "project":
             _project(context, unit.files[0], problems, dry_run)
         else:
             _notes(context, root, more[0], problems, dry_run)
-    except (msgspec.ValidationError, TypeError, AttributeError) as error:
-        lines.report(problems, unit.files[0], None, f"a field has an unexpected type: {error}")
+
+
+@contextmanager
+def _reporting(file: str, problems: list[Problem]) -> Iterator[None]:
+    """A file with a field of the wrong kind costs what is in the block."""
+    try:
+        yield
+    except (ValueError, TypeError, AttributeError) as error:
+        lines.report(problems, file, None, f"a field is not as expected: {error}")
 
 
 def _owner(context: Context, data: Any) -> Context:
@@ -231,13 +239,21 @@ class _Session:
             "completion_mode": data.get("completionMode"),
             "group": data.get("broadcastGroupId"),
         }
-        return msgspec.convert({key: value for key, value in fields.items() if value}, Edge)
+        with _reporting(str(file), self._problems):
+            return msgspec.convert({key: value for key, value in fields.items() if value}, Edge)
+        return None
 
     def _facts(self, at: str) -> Iterator[Fact]:
         data, updated = self._data, lines.when(self._data.get("updatedAt"), at)
-        if summary := versioned(f"{self._folder}/summary.json", SESSION_VERSION, self._problems):
-            converted = self._summary(summary, updated)
-            yield Fact("summary", converted.at, msgspec.to_builtins(converted))
+        file = f"{self._folder}/summary.json"
+        with _reporting(file, self._problems):
+            if summary := versioned(file, SESSION_VERSION, self._problems):
+                converted = self._summary(summary, updated)
+                yield Fact("summary", converted.at, msgspec.to_builtins(converted))
+        with _reporting(f"{self._folder}/session.json", self._problems):
+            yield from self._ownership(data, updated)
+
+    def _ownership(self, data: dict[str, Any], updated: str) -> Iterator[Fact]:
         traits = Traits(
             actor=_actor(data.get("currentActor")),
             previous_actors=tuple(filter(None, map(_actor, data.get("previousActors") or ()))),

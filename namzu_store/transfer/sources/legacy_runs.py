@@ -38,8 +38,11 @@ def _names(folder: str) -> list[str]:
 
 
 def _spend(usage: Any, cost: Any) -> Spend:
-    with suppress(msgspec.ValidationError):
-        return spend.recorded(msgspec.convert(usage, Usage), msgspec.convert(cost or {}, Cost))
+    with suppress(ValueError):
+        return spend.recorded(
+            msgspec.convert(usage, Usage, strict=False),
+            msgspec.convert(cost or {}, Cost, strict=False),
+        )
     return NOTHING
 
 
@@ -143,7 +146,7 @@ def runs_in(folder: str, dump_folders: list[str], problems: list[Problem]) -> li
 
 def _likeness(body: Body) -> str:
     """The two stores give one message different ids, so it is known by what it says."""
-    return repr([body.get(key) for key in ("role", "content", "toolCalls", "toolCallId")])
+    return lines.likeness([body.get(key) for key in ("role", "content", "toolCalls", "toolCallId")])
 
 
 class _Item(msgspec.Struct, eq=False):
