@@ -13,7 +13,7 @@ import namzu_store
 from namzu_store import ExternalRef, QueryError
 from namzu_store.index import search
 from tests.logs import Log, new_id, usage
-from tests.support import CLI, chat, contents, run
+from tests.support import CLI, TABLES, chat, contents, plain_sqlite, run
 
 
 def found(store, text, **options):
@@ -249,6 +249,15 @@ def test_sql_parameters_and_output(home, reader):
         {"n": "007"}
     ]
     assert "CREATE VIEW sessions" in run(home, "sql", "--schema").stdout
+
+
+def test_a_plain_sqlite_reads_every_public_table(store):
+    chat(store, thread="t", tags=["x"], ref=ExternalRef("p", "1"))
+    for table in TABLES:
+        (row,) = store.sql(f"select count(*) as n from {table}")
+        assert plain_sqlite(
+            store.index_path, f"select count(*) from (select * from {table})"
+        ) == str(row["n"])
 
 
 def test_no_query_about_some_sessions_reads_all_of_them(home):

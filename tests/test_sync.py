@@ -250,7 +250,7 @@ def test_with_a_watcher_a_new_reader_sees_all_that_came_before_it(home, reader, 
     rng, logs = random.Random(1), [Log(home)]
     with reader.watch():
         for _ in range(60):
-            logs.append(Log(home, f"p{rng.randrange(9)}", parent=rng.choice([None, *logs[-3:]])))
+            logs.append(Log(home, f"p.{rng.randrange(9)}", parent=rng.choice([None, *logs[-3:]])))
             rng.choice(logs).add("iteration_started")
             with namzu_store.open(home) as fresh:
                 assert fresh._context.index._ask_watcher()

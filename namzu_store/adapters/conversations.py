@@ -44,10 +44,8 @@ class Conversation:
 
     def entries(self) -> Iterator[DataEntry]:
         """Newest first."""
-        try:
-            return self._store.data(self.id, self._ref.protocol)
-        except NotFoundError:
-            return iter(())
+        with suppress(NotFoundError):
+            yield from self._store.data(self.id, self._ref.protocol)
 
     def values(self) -> Iterator[Any]:
         return (entry.value for entry in self.entries())

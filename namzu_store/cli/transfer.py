@@ -131,7 +131,11 @@ def export(
     if len(ids) != 1:
         raise click.UsageError(f"--format {format_} takes one ID")
     parts = transfer.export_text(settings.view(), ids[0], format_, tree=tree)
-    # A file is replaced only once the export is whole.
-    with click.open_file(output or "-", "w", encoding="utf-8", atomic=bool(output)) as file:
+    if output is None:
         for part in parts:
-            file.write(terminal.harmless(part) if file.isatty() else part)
+            sys.stdout.buffer.write(
+                (terminal.harmless(part) if sys.stdout.isatty() else part).encode()
+            )
+        return
+    with click.open_file(output, "wb") as file:
+        file.writelines(part.encode() for part in parts)

@@ -217,8 +217,8 @@ class Index:
                     with database.writing(db, patience=5):
                         erase.erase(db, self.home, paths, remove)
                     db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
-        except (apsw.Error, StorageError) as error:
-            if started and isinstance(error, StorageError):
+        except (apsw.Error, OSError, StorageError) as error:
+            if started and not isinstance(error, apsw.Error):
                 raise
             self.database.discard(generation)  # the surest way to leave no trace
         finally:

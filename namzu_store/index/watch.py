@@ -153,7 +153,9 @@ class Watcher:
 
     def _sync(self, scope: set[str]) -> None:
         # An event for a folder's own name means that it came, went or was replaced.
-        folders = {path for path in scope if "." not in path.rpartition("/")[2]}
+        folders = {
+            path for path in scope if path.count("/") < 2 or "." not in path.rpartition("/")[2]
+        }
         new = set(scan.Scan(self._home).add(folders).folders)
         if len(self._recent | new) > _RECENT_FOLDERS:
             self._watched = {}

@@ -18,8 +18,13 @@ _FOLLOW_EVERY = 0.02
 
 @contextmanager
 def opened(path: str) -> Iterator[LogFile]:
-    with disk.reporting("read", path), LogFile(path) as log:
-        yield log
+    with disk.reporting("read", path):
+        try:
+            log = LogFile(path)
+        except FileNotFoundError:
+            raise NotFoundError(f"{path} was deleted or moved just now") from None
+        with log:
+            yield log
 
 
 def load(log: str, slots: Iterable[fold.Slot], *, intact: bool = False) -> list[Body]:
