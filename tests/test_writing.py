@@ -278,6 +278,15 @@ def test_a_replaced_answer_is_not_the_turns_result(store):
     assert list(store.records(session.id))[-1].data["result"] == "no"
 
 
+def test_a_compaction_keeps_what_it_is_told_to_and_refuses_an_unknown_id(store):
+    with store.create_session() as session:
+        first, *_ = (session.add_message(text) for text in "abc")
+        with pytest.raises(NotFoundError):
+            session.compact("summary", keep=["typo"])
+        session.compact("summary", keep=[first], keep_last=1)
+    assert contents(store.messages(session.id)) == ["summary", "a", "c"]
+
+
 def test_title_tags_references_and_the_archived_flag(store, home):
     ref = ExternalRef("slack", 'C1 "x"/../é', "thread")
     with store.create_session(title="a", tags=["x"]) as session:

@@ -81,6 +81,8 @@ def import_(
     with progress_bar("Importing") as progress:
         report = transfer.import_history(view, source, path, dry_run=dry_run, progress=progress)
     terminal.warn_of(report.unreadable, most=sys.maxsize)
+    if not (report.added or report.updated or report.unchanged):
+        terminal.note(f"warning: found no {source} sessions in {path or 'its usual place'}")
     if as_json:
         terminal.print_json(report)
     else:

@@ -70,6 +70,16 @@ def _window_from_end(log: LogFile, size: int) -> list[Body] | None:
     return fold.window(load(log.path, fold.fold(reversed(tail))), size)
 
 
+def to_keep(log: LogFile, named: list[str], last: int) -> list[str]:
+    """The ids that a compaction keeps: those named, and a safe window of the last ones."""
+    slots = [slot for slot in fold.fold(log.records()) if slot.message_id]
+    present = [str(slot.message_id) for slot in slots]
+    if unknown := set(named).difference(present):
+        raise NotFoundError(f"the conversation in {log.path} has no message {unknown.pop()!r}")
+    recent = len(fold.window(load(log.path, slots), last)) if last > 0 else 0
+    return list(dict.fromkeys(named + present[len(present) - recent :]))
+
+
 def turn_records(log: LogFile, turn_id: str | None) -> list[r.Record]:
     """A turn's records and later replacements, newest first. With no id, the last turn's."""
     found: list[r.Record] = []

@@ -25,7 +25,8 @@ def prepare(
     """The summary, and whether it is new. The same one again is the one already there."""
     earlier = journal.state().summary
     at = earlier.at if earlier else ids.now()
-    decisions = tuple(KeyDecision(at, d) if isinstance(d, str) else d for d in key_decisions)
+    listed = [key_decisions] if isinstance(key_decisions, str) else key_decisions
+    decisions = tuple(KeyDecision(at, d) if isinstance(d, str) else d for d in listed)
     delivered = tuple(arguments.deliverable(journal.context, d) for d in deliverables)
     if len(decisions) + len(delivered) > MAX_ITEMS:
         raise InvalidInputError(f"a summary has {MAX_ITEMS:,} decisions and deliverables at most")

@@ -7,7 +7,7 @@ from typing import Self
 import msgspec
 
 from namzu_store.errors import InvalidInputError, NotFoundError
-from namzu_store.format import drafts, fold, ids, rules, spend, text, values
+from namzu_store.format import drafts, ids, rules, spend, text, values
 from namzu_store.format import records as r
 from namzu_store.format.chain import Draft
 from namzu_store.model import (
@@ -234,14 +234,12 @@ class SessionWriter(SessionDetails):
         """
         listed = [{"role": "system", "content": summary}] if isinstance(summary, str) else summary
         bodies, journal = [drafts.as_body(body) for body in listed], self._journal
-        kept = [key for key in keep if isinstance(key, str) and ids.is_uuid(key)]
+        kept = [keep] if isinstance(keep, str) else list(keep)
         spend.of_call(tokens_before, tokens_after)
         with journal.lock:
-            if keep_last > 0:
+            if kept or keep_last > 0:
                 with journal.read() as log:
-                    slots = [slot for slot in fold.fold(log.records()) if slot.message_id]
-                recent = fold.window(reading.load(journal.path, slots), keep_last)
-                kept += [str(slot.message_id) for slot in slots[len(slots) - len(recent) :]]
+                    kept = reading.to_keep(log, kept, keep_last)
             through, tokens = journal.appender.head.seq, (tokens_before, tokens_after)
             journal.write(
                 drafts.compaction(bodies, through, kept, journal.spill, "summarize", tokens)

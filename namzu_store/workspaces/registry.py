@@ -3,6 +3,7 @@
 import os
 
 from namzu_store.errors import WorkspaceError
+from namzu_store.format import values
 from namzu_store.log import layout
 from namzu_store.model import Workspace, WorkspaceSpec
 from namzu_store.workspaces import git, shared
@@ -28,6 +29,7 @@ class Registry:
         self, spec: WorkspaceSpec, slug: str, cwd: str, session_id: str, parent: Workspace | None
     ) -> Workspace:
         """Refuses a place that is taken, since undoing a failed spawn would remove it."""
+        spec = values.checked(spec, WorkspaceSpec, "the WorkspaceSpec")
         driver = self.driver(spec.kind)
         request = WorkspaceRequest(
             layout.segment(spec.label or session_id, "a workspace label"),
