@@ -302,7 +302,7 @@ CREATE TABLE _facts (
     PRIMARY KEY (file, kind, key)
 ) WITHOUT ROWID;
 CREATE INDEX _facts_by_key ON _facts (key, kind);
-CREATE INDEX _threads ON _facts (file) WHERE kind = 'thread';
+CREATE INDEX _threads ON _facts (json_extract(data, '$.name')) WHERE kind = 'thread';
 
 CREATE TABLE _problems (file INTEGER NOT NULL, kind TEXT NOT NULL, seq INTEGER, detail TEXT);
 CREATE INDEX _problems_by_file ON _problems (file);

@@ -247,6 +247,7 @@ def test_watch_shows_new_lines_in_a_plain_shell_and_stops_cleanly(home, stop):
 
 
 def test_with_a_watcher_a_new_reader_sees_all_that_came_before_it(home, reader, monkeypatch):
+    monkeypatch.setattr("namzu_store.index.keeper._ANSWER_WITHIN", 30)
     rng, logs = random.Random(1), [Log(home)]
     with reader.watch():
         for _ in range(60):

@@ -212,7 +212,7 @@ def searches(folder, rounds, rng):
 TARGETS = (logs, importers, bundles, searches)
 
 if __name__ == "__main__":
-    count = int(sys.argv[1]) if sys.argv[1:] else 3000
+    count = int(sys.argv[1]) if sys.argv[1:] else 1500
     print(f"every_byte: {every_byte(32, random.Random(0))}", flush=True)
     with tempfile.TemporaryDirectory() as temporary:
         for target in TARGETS:

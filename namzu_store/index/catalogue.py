@@ -61,4 +61,9 @@ def decision(key: str, session_id: str, data: dict[str, Any]) -> Decision:
 
 def thread_ids(db: apsw.Connection, name: str) -> list[str]:
     """One for each tenant that has a thread of this name."""
-    return [key for (key,) in db.execute("SELECT DISTINCT id FROM threads WHERE name = ?", (name,))]
+    rows = db.execute(
+        """SELECT DISTINCT key FROM _facts INDEXED BY _threads
+           WHERE kind = 'thread' AND json_extract(data, '$.name') = ?""",
+        (name,),
+    )
+    return [key for (key,) in rows]

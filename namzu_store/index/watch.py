@@ -183,8 +183,10 @@ class Watcher:
         old, self._feeds[name] = self._feeds.get(name), feed
         if old:
             old.close()
-        for feeds in self._asks.values():
-            feeds.add(feed)  # it cannot see older markers, and its folders are about to be read
+        # It cannot have seen the markers that are there, and its folders are about to be read.
+        with suppress(OSError):
+            for marker in (name for name in os.listdir(self._markers) if name.startswith(ASK)):
+                self._asks.setdefault(f"{self._markers}/{marker}", set()).add(feed)
         return True
 
     def _rescan(self) -> None:

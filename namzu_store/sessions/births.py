@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from namzu_store.errors import NamzuError, RefusedError
+from namzu_store.errors import InvalidInputError, NamzuError, RefusedError
 from namzu_store.format import drafts, ids, text, values
 from namzu_store.format.chain import Draft
 from namzu_store.format.lineage import Claim
@@ -36,6 +36,8 @@ class Birth(msgspec.Struct, kw_only=True):
     path: str = ""
 
     def records(self, project_id: str, tenant: Tenant) -> list[Draft]:
+        if odd := [key for key in (tenant.id, self.thread_id) if key and not ids.is_uuid(key)]:
+            raise InvalidInputError(f"the tenant or thread id {odd[0]!r:.60} is not a UUID")
         started = drafts.session_started(
             project_id, self.cwd, self.agent, tenant.id, self.thread_id, **self.lineage
         )

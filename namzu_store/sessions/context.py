@@ -7,6 +7,7 @@ import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
+from itertools import count
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import apsw
@@ -196,14 +197,15 @@ class Context:
         return candidates[0] if candidates else None
 
     @contextmanager
-    def structure(self, *, shared: bool = False) -> Iterator[None]:
+    def structure(self, *, shared: bool = False) -> Iterator[bool]:
         """Exclusive for changes that span sessions; shared for those that they must not race.
 
         Take it after any session's lock, never before: its holder may only try those.
+        Gives whether a change that a crash had cut short was finished first.
         """
         held: set[str] = _structure.__dict__.setdefault("homes", set())
         if self.home in held:
-            yield
+            yield False
             return
         folder = f"{self.home}/{layout.PROJECTS}"
         if not os.access(folder, os.F_OK):
@@ -211,10 +213,10 @@ class Context:
                 disk.make_folders(folder, levels=2)
         held.add(self.home)
         try:
-            while True:
+            for finished in count():
                 with locks.holding(folder, shared=shared):
                     if not os.access(layout.home_intent(self.home), os.F_OK):
-                        yield
+                        yield bool(finished)
                         return
                 with locks.holding(folder):
                     from namzu_store.sessions import intents

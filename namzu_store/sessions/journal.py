@@ -80,7 +80,9 @@ class Journal:
             durable = context.shared.durable
             appender = Appender.open(place.path, place.id, durable=durable, wait=wait)
             # A delete or move that found this log free is over once we have passed here.
-            with context.structure(shared=True):
+            with context.structure(shared=True) as files_moved:
+                if files_moved:
+                    raise NotFoundError(f"{place.path} may have moved")
                 journal = cls._resumed(context, appender)
             if layout.BIRTHS in appender.seen.names:
                 from namzu_store.sessions import births

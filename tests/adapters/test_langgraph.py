@@ -49,7 +49,10 @@ def refund_graph(saver):
 
 
 def test_a_graph_is_interrupted_killed_and_resumed_in_other_processes(store, home):
-    start = "from tests.adapters.test_langgraph import *\ngraph = refund_graph(NamzuSaver(store))\n"
+    start = "from langgraph.types import Command\n"
+    start += (
+        "from tests.adapters.test_langgraph import *\ngraph = refund_graph(NamzuSaver(store))\n"
+    )
     assert (
         output(
             python(
