@@ -133,7 +133,7 @@ class Context:
         self.enter()
         if not isinstance(given, str):
             raise InvalidInputError(f"a session id is a string, not {given!r:.80}")
-        place = self.locate(given.lower()) if ids.is_uuid(given) else None
+        place = self.locate(given.lower())
         if place is None and (session_id := self._meant_by(given)):
             place = self.locate(session_id)
         if place and self.tenant.id:
@@ -152,6 +152,8 @@ class Context:
         place = places.get(session_id)
         if place and os.access(place.path, os.F_OK):
             return place
+        if not ids.is_uuid(session_id):  # a log may name anything as its parent or child
+            return None
         hinted = self.index.peek(lambda db: listing.files_of(db, session_id)) or []
         found = [path for name in hinted if os.path.isfile(path := f"{self.home}/{name}")][:1]
         if found and os.path.isfile(layout.log_of(found[0])):
