@@ -13,7 +13,7 @@ import namzu_store
 from namzu_store import ExternalRef, QueryError
 from namzu_store.index import search
 from tests.logs import Log, new_id, usage
-from tests.support import CLI, TABLES, chat, contents, plain_sqlite, run
+from tests.support import CLI, TABLES, chat, contents, eventually, plain_sqlite, run
 
 
 def found(store, text, **options):
@@ -230,11 +230,20 @@ ENDLESS = "with recursive n(i) as (select 1 union all select i + 1 from n) selec
 def test_sql_that_never_ends_is_stopped_by_the_limit_or_by_ctrl_c(home, reader):
     with pytest.raises(QueryError, match="time limit"):
         reader.sql(ENDLESS, timeout=0.1)
+    reader.close()
     command = [*CLI, "--home", home, "sql", "--timeout", "600", ENDLESS]
-    process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
-    time.sleep(1.5)
-    process.send_signal(signal.SIGINT)
-    assert process.communicate(timeout=30)[1].strip() == "Aborted!"
+
+    def hear_ctrl_c():  # a job in the background inherits "ignore"
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=hear_ctrl_c)
+    try:
+        eventually((home / "index.sqlite-wal").exists)
+        time.sleep(0.5)
+        process.send_signal(signal.SIGINT)
+        assert process.communicate(timeout=30)[1].strip() == "Aborted!"
+    finally:
+        process.kill()
 
 
 def test_sql_parameters_and_output(home, reader):

@@ -73,8 +73,9 @@ def parse(line: bytes, seq: int = 0, *, scrub: bool = False) -> Record | Damage:
             return Damage("too_deep", seq, "the line's JSON is nested too deeply")
     record: Record
     try:
-        # msgspec does not check the UTF-8 of the fields that it skips.
-        record = decode_known(line if line.isascii() else line.decode())
+        if not line.isascii():
+            line.decode()  # msgspec does not check the UTF-8 of the fields that it skips
+        record = decode_known(line)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         try:
             record = decode_generously(line, scrub=scrub)
@@ -108,11 +109,17 @@ def check(lines: Iterable[bytes], head: Head, session_id: str | None, *, scrub: 
     offsets: list[int] = []
     seq, offset, length, digest, gen = msgspec.structs.astuple(head)
     damage = None
+    record: Record | Damage | None
     for line in lines:
-        record = parse(line, seq + 1, scrub=scrub)
-        if isinstance(record, Damage):
-            damage = record
-            break
+        try:  # most lines need none of the care that `parse` takes
+            record = decode_known(line) if len(line) <= _LONG_LINE and line.isascii() else None
+        except (ValueError, RecursionError):
+            record = None
+        if record is None or record.v != 1 or type(record) is Audit:
+            record = parse(line, seq + 1, scrub=scrub)
+            if isinstance(record, Damage):
+                damage = record
+                break
         prev = record.prev
         if (
             prev is None

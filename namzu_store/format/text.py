@@ -29,11 +29,8 @@ class ToolCall(NamedTuple):
 
 def words(value: Any, *, keys: bool = False) -> str:
     """The text in any JSON value, without images and other encoded bytes."""
-    if type(value) is not str:
-        value = "\n".join(_strings(value, keys))
-    if ";base64," in value:
-        return re.sub(r";base64,[A-Za-z0-9+/=]*", "", value)
-    return str(value)
+    said = value if type(value) is str else "\n".join(_strings(value, keys))
+    return re.sub(r";base64,[A-Za-z0-9+/=]*", "", said) if ";base64," in said else said
 
 
 def _strings(value: Any, keys: bool) -> Iterator[str]:
@@ -67,6 +64,8 @@ def _fields(item: dict[str, Any], keys: bool) -> list[tuple[str, Any]]:
 
 def tool_calls(body: Body) -> list[ToolCall]:
     """The calls of an assistant message, in the format's spelling, OpenAI's or Anthropic's."""
+    if len(body) == 2 and "role" in body and type(body.get("content")) is str:
+        return []
     calls = []
     listed = body.get("toolCalls") or body.get("tool_calls")
     for call in listed if isinstance(listed, list) else ():

@@ -10,6 +10,7 @@ import msgspec
 from namzu_store.errors import DamagedDataError
 from namzu_store.format import values
 from namzu_store.format.chain import Checked, Damage
+from namzu_store.format.ledger import TurnRow
 from namzu_store.format.state import Fold, State
 from namzu_store.index import passages, words
 from namzu_store.log import layout, projects, scan, spills
@@ -42,7 +43,7 @@ class Cursor(msgspec.Struct, array_like=True):
         return head.end > _RECHECKED_UP_TO or log.still_chained(head)
 
 
-_encode_cursor = msgspec.msgpack.Encoder().encode
+_pack = msgspec.msgpack.Encoder().encode
 decode_cursor = msgspec.msgpack.Decoder(Cursor).decode
 
 
@@ -68,6 +69,14 @@ class Rows(msgspec.Struct):
     """(file, owner) of passages that may supersede others."""
     counted: list[Row] = []
     """(file, owner, offset) of messages counted as new, though rows before offset may have them."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Between processes as MessagePack, which takes a third of the time of pickle's own."""
+        return _unpacked, (_pack(self),)
+
+
+def _unpacked(packed: bytes) -> Rows:
+    return msgspec.msgpack.decode(packed, type=Rows)
 
 
 def derive(job: tuple[str, list[Task]]) -> Iterator[Rows]:
@@ -139,7 +148,7 @@ def _log(home: str, task: Task, rows: Rows) -> Generator[Rows, None, Rows]:
         if not state.head.seq and not cursor.damaged:
             _damage(task.file, Damage("empty_log", 1, "the log has no records"), cursor, rows)
         rows.files.append((log.stamp.signature, task.file))
-        rows.cursors.append((task.file, _encode_cursor(cursor)))
+        rows.cursors.append((task.file, _pack(cursor)))
         if state.id and log.session_id:
             rows.sessions.append(_session_row(task, cursor, messages))
     return rows
@@ -157,14 +166,7 @@ def _batch(home: str, log: str, file: int, batch: Checked, cursor: Cursor, rows:
     rows.bytes_read += batch.head.end - state.head.end
     fold = Fold(state)
     fold.advance(batch.records, batch.head)
-    rows.turns += [
-        (
-            *(file, turn.number, turn.id, turn.status, turn.model, turn.started_at, turn.ended_at),
-            *(turn.spent.tokens, turn.spent.cost, turn.spent.prompt, turn.spent.completion),
-            *(turn.spent.cached, turn.tool_calls, turn.tool_errors),
-        )
-        for turn in fold.ledger.turns.values()
-    ]
+    rows.turns += [_turn_row(file, turn) for turn in fold.ledger.turns.values()]
     rows.calls += [
         (file, call.number, call.turn, call.id, call.name, call.is_error, call.duration_ms)
         for call in fold.ledger.calls.values()
@@ -185,6 +187,15 @@ def _batch(home: str, log: str, file: int, batch: Checked, cursor: Cursor, rows:
         if path := spills.path_of(log, spill):
             rows.spills.append((file, layout.relative(home, path), scan.signature_of(path)))
     return _passages(file, collector, rows, continues)
+
+
+def _turn_row(file: int, turn: TurnRow) -> Row:
+    spent = turn.spent
+    return (
+        file, turn.number, turn.id, turn.status, turn.model, turn.started_at, turn.ended_at,
+        spent.tokens, spent.cost, spent.prompt, spent.completion, spent.cached, turn.tool_calls,
+        turn.tool_errors,
+    )  # fmt: skip
 
 
 def _passages(file: int, collector: passages.Collector, rows: Rows, continues: bool) -> int:

@@ -25,6 +25,7 @@ T = TypeVar("T")
 
 NOBODY, TITLES = 0, 1
 _REMEMBERED = 256
+_SPILLED_INPUT = "$spilledInput"
 _SUMMARY_ACTION = "namzu_store.summary"
 
 
@@ -32,8 +33,12 @@ def owner_of(message_id: str) -> int:
     return int.from_bytes(blake2b(message_id.encode(), digest_size=8).digest(), signed=True)
 
 
-def _digest(words: str) -> int:
-    return crc32(words.encode("utf-8", "replace"))
+def _digest(words: str | int) -> int:
+    return words if isinstance(words, int) else crc32(words.encode("utf-8", "replace"))
+
+
+def _repeats(earlier: str | int | None, words: str) -> bool:
+    return earlier == (_digest(words) if type(earlier) is int else words)
 
 
 def spill_of(record: r.Record) -> r.Spill | None:
@@ -41,7 +46,7 @@ def spill_of(record: r.Record) -> r.Spill | None:
         case r.Message() | r.MessageReplaced():
             return record.spill
         case r.ToolExecuting():
-            return spills.reference_in(record.input, "$spilledInput")
+            return spills.reference_in(record.input, _SPILLED_INPUT)
         case r.TurnCompleted():
             return record.result_spill
         case r.Compaction() if isinstance(record.summary, r.Spill):
@@ -100,12 +105,17 @@ def words_of(log: str, record: r.Record) -> str:
 
 
 class Echoes(Struct, array_like=True):
-    """Digests of recent text that a later record of the turn is likely to repeat."""
+    """Recent text that a later record of the turn is likely to repeat. It is stored as digests."""
 
-    calls: dict[str, int] = {}
-    results: dict[str, tuple[int, int]] = {}
-    answer: tuple[int, int] = (NOBODY, 0)
+    calls: dict[str, str | int] = {}
+    results: dict[str, tuple[int, str | int]] = {}
+    answer: tuple[int, str | int] = (NOBODY, 0)
     has_title: bool = False
+
+    def shrink(self) -> None:
+        self.calls = {key: _digest(words) for key, words in self.calls.items()}
+        self.results = {key: (at, _digest(words)) for key, (at, words) in self.results.items()}
+        self.answer = self.answer[0], _digest(self.answer[1])
 
 
 class Collector:
@@ -126,6 +136,7 @@ class Collector:
         for record, offset in zip(records, offsets, strict=True):
             if handler := handlers.get(type(record)):
                 handler(self, record, offset)
+        self._echoes.shrink()
 
     def _unless_damaged(self, record: r.Record, read: Callable[[], T], otherwise: T) -> T:
         if spill := spill_of(record):
@@ -147,13 +158,13 @@ class Collector:
         words, said, calls = _body_words(body)
         self.found[offset] = owner, kind, words
         if kind == ANSWER:
-            echoes.answer = owner, _digest(said)
+            echoes.answer = owner, said
             for call_id, call_words in calls:
-                _remember(echoes.calls, call_id, _digest(call_words))
+                _remember(echoes.calls, call_id, call_words)
         elif echoes.results:
             for call_id, _, _ in text.tool_results(body):
                 if echo := echoes.results.pop(call_id, None):
-                    self._claim(echo[0], owner, differs=echo[1] != _digest(said))
+                    self._claim(echo[0], owner, differs=not _repeats(echo[1], said))
 
     def _claim(self, offset: int, owner: int, *, differs: bool) -> None:
         """A tool's result belongs to the message that reports it, and is replaced with it."""
@@ -168,23 +179,27 @@ class Collector:
         self.found[offset] = owner, REPLACEMENT, self._words(record)
         if owner == self._echoes.answer[0]:
             said = text.words((record.content or {}).get("content"))
-            self._echoes.answer = owner, _digest(said)
+            self._echoes.answer = owner, said
 
     def _tool_executing(self, record: r.ToolExecuting, offset: int) -> None:
         announced = self._echoes.calls.pop(record.tool_use_id, None)
-        words = self._words(record)
-        if announced != _digest(words):
+        is_plain = type(record.input) is dict and _SPILLED_INPUT not in record.input
+        words = _call_words(record.tool_name, record.input) if is_plain else self._words(record)
+        if not _repeats(announced, words):
             self.found[offset] = NOBODY, CALL, words
 
     def _tool_completed(self, record: r.ToolCompleted, offset: int) -> None:
         words = text.words(record.result)
         self.found[offset] = NOBODY, EVENT_RESULT, words
-        _remember(self._echoes.results, record.tool_use_id, (offset, _digest(words)))
+        _remember(self._echoes.results, record.tool_use_id, (offset, words))
 
     def _turn_closed(self, record: r.TurnCompleted | r.TurnFailed, offset: int) -> None:
-        echoes, words = self._echoes, self._words(record)
-        owner, answer = echoes.answer
-        if words and _digest(words) != answer:
+        echoes, (owner, answer) = self._echoes, self._echoes.answer
+        is_echo = (
+            type(record) is r.TurnCompleted and record.result == answer and not record.result_spill
+        )
+        words = "" if is_echo else self._words(record)
+        if words and not _repeats(answer, words):
             self.found[offset] = (
                 owner if type(record) is r.TurnCompleted else NOBODY,
                 OUTCOME,

@@ -44,7 +44,7 @@ def run(
     changed = [path for path in found if known.get(path) != found[path] or path in respilled]
     gone = known.keys() - found.keys()
 
-    files = {path: _file(db, path) for path in [*gone, *changed]}
+    files = {path: _file(db, path, path in known) for path in [*gone, *changed]}
     applier = Applier(db, {files[path] for path in files if path in known})
     for path in gone:
         applier.remove(files[path])
@@ -75,10 +75,9 @@ def run(
     return Work(len(changed), len(gone), done)
 
 
-def _file(db: apsw.Connection, path: str) -> int:
-    key: int | None = db.execute("SELECT file FROM _files WHERE path = ?", (path,)).get
-    if key is not None:
-        return key
+def _file(db: apsw.Connection, path: str, is_known: bool) -> int:
+    if is_known:
+        return int(db.execute("SELECT file FROM _files WHERE path = ?", (path,)).get)
     db.execute(
         "INSERT INTO _files VALUES (NULL, ?, ?, ?, ?)",
         (path, f"{path}/".split("/")[1], layout.session_id_of(path), scan.UNREADABLE),

@@ -16,6 +16,9 @@ _UNSPACED = (
     "\uf900-\ufaff\uff66-\uff9f\U00020000-\U000323af"
 )
 
+# No character of those, and no surrogate, starts with one of these bytes in UTF-8.
+_SPACED_BYTES = bytes([*range(0xE0), 0xE2])
+
 Spans = tuple[tuple[int, int], ...]
 
 
@@ -26,7 +29,7 @@ def _unspaced_runs() -> re.Pattern[str]:
 
 def spaced(text: str) -> str:
     """Each character of an unspaced script becomes a word, so any run of them is a phrase."""
-    if text.isascii():
+    if text.isascii() or not text.encode("utf-8", "surrogatepass").translate(None, _SPACED_BYTES):
         return text
     return _unspaced_runs().sub(lambda run: f" {' '.join(scrub(run[0]))} ", text)
 
