@@ -7,7 +7,7 @@ _LEFT, _DECADE, _ROW, _LOWEST, _HIGHEST = 520, 62, 22, -5, 1
 
 
 def _x(ratio):
-    return _LEFT + (min(max(math.log10(ratio), _LOWEST), _HIGHEST) - _LOWEST) * _DECADE
+    return _LEFT + (min(math.log10(max(ratio, 10**_LOWEST)), _HIGHEST) - _LOWEST) * _DECADE
 
 
 def svg(rows):

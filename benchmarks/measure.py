@@ -50,7 +50,7 @@ HEADER = "| Work | Beside | Ours | Theirs | Ratio | Target | |\n|---|---|--:|--:
 
 
 def _ratio(value):
-    return f"{value:.2f}" if value >= 0.1 else f"1/{1 / value:,.0f}"
+    return f"{value:.2f}" if value >= 0.1 or value <= 0 else f"1/{1 / value:,.0f}"
 
 
 def seconds(action):

@@ -60,6 +60,7 @@ def _latencies(home, appends):
 
     def poll():
         db = apsw.Connection(str(home / "index.sqlite"), flags=apsw.SQLITE_OPEN_READONLY)
+        db.set_busy_timeout(10_000)
         while not stop.wait(0.002):
             for id, messages in db.execute(
                 "SELECT id, messages FROM sessions WHERE project = '-busy'"
@@ -77,13 +78,21 @@ def _latencies(home, appends):
     threads = [threading.Thread(target=target) for target in (poll, listen)]
     for thread in threads:
         thread.start()
-    time.sleep(0.5)
+    while not events[ids[0]]:  # until the bare watcher is listening
+        os.utime(home / f"projects/-busy/{ids[0]}.jsonl")
+        time.sleep(0.2)
     for writer in writers:
         print(file=writer.stdin, flush=True)
     written = {
         id: json.loads(writer.stdout.readline()) for id, writer in zip(ids, writers, strict=True)
     }
-    time.sleep(0.5)
+
+    def all_seen(id):
+        return (id, appends) in rows and any(size >= written[id][-1][0] for size, _ in events[id])
+
+    deadline = time.monotonic() + 60
+    while not all(map(all_seen, ids)) and time.monotonic() < deadline:
+        time.sleep(0.05)
     stop.set()
     for thread in threads:
         thread.join()
