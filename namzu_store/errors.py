@@ -106,3 +106,10 @@ class MutationNotApplicableError(RefusedError):
     """A replay tried to answer a tool call that is not pending."""
 
     pending: list[str]
+
+
+def warn(message: str) -> None:
+    """Tell of something that did not stop the call, on the `namzu_store` logger."""
+    import logging  # a tenth of the start-up of `ls`
+
+    logging.getLogger("namzu_store").warning("%s", message)

@@ -36,7 +36,7 @@ class Store(View):
         """Also closes the writers and watchers that are still open."""
         shared = self._context.shared
         with ExitStack() as stack:
-            stack.callback(shared.index.database.close)
+            stack.callback(shared.index.close)
             stack.callback(setattr, shared, "closed", True)
             for watcher in self._watchers:
                 stack.callback(watcher.close)
@@ -49,7 +49,7 @@ class Store(View):
 
     @property
     def index_path(self) -> str:
-        return self._context.index.database.path
+        return self._context.index.path
 
     def for_tenant(self, name: str) -> View:
         return View(self._context.as_tenant(Tenant.named(name)))
@@ -64,9 +64,10 @@ class Store(View):
 
     def _sync(self, afresh: bool, progress: Progress | None) -> SyncReport:
         self._context.enter()
-        work = self._context.index.sync(afresh=afresh, progress=progress) or (0, 0, 0)
+        work = self._context.index.sync(afresh=afresh, progress=progress)
+        done = (work.files_read, work.files_removed, work.bytes_read) if work else (0, 0, 0)
         return self._context.query(
-            lambda db: SyncReport(catalogue.session_count(db), *work, catalogue.problems(db))
+            lambda db: SyncReport(catalogue.session_count(db), *done, catalogue.problems(db))
         )
 
     def watch(self) -> "Watcher":
@@ -83,7 +84,7 @@ class Store(View):
         """Run read-only SQL on the public tables, for `timeout` seconds at most."""
         from namzu_store.index import sql
 
-        return self._context.query(lambda db: sql.run(db.filename, query, parameters, timeout))
+        return self._context.query(lambda db: sql.run(db, query, parameters, timeout))
 
     def schema(self) -> str:
         """The public tables, as commented SQL."""

@@ -67,17 +67,20 @@ def refusal(mark: TurnMark, action: str) -> TurnStateError:
     return TurnStateError(message, reason=mark.phase, blockers=blockers)
 
 
-def mark_from_end(newest_first: Iterable[Record]) -> TurnMark:
-    """The turn that a new writer inherits, from as few of the last records as tell it."""
+def mark_from_end(newest_first: Iterable[Record]) -> TurnMark | None:
+    """The turn that a new writer inherits, from as few of the last records as tell it.
+
+    None: these records do not tell.
+    """
     for record in newest_first:
         kind = type_name(record)
         if kind in _CLOSING:
-            break
+            return NO_TURN
         if kind == "turn_paused":
             return TurnMark("paused", record.turn_id)
         if record.turn_id and (kind in _LEADS_TO or kind in _WORK):
             return TurnMark("interrupted", record.turn_id)
-    return NO_TURN
+    return None
 
 
 def status(*, held: Status | None, last_turn: str | None, turns: int, failed_turns: int) -> Status:

@@ -77,6 +77,8 @@ class Tombstone(Struct):
     records: r.Count
     messages: r.Count
     updated_at: str
+    made_in: tuple[str, int] | None = None
+    """The home's path and the inode of its `projects`, which a copy of it does not share."""
 
 
 class State(Struct, array_like=True):

@@ -14,15 +14,16 @@ def look(home: str, scope: Scope) -> scan.Listing:
     return (scan.whole_home(home) if scope is None else scan.Scan(home).add(scope)).files
 
 
-def indexed(db: apsw.Connection, scope: Scope) -> scan.Listing:
+def indexed(db: apsw.Connection, scope: Scope, found: scan.Listing) -> scan.Listing:
+    """What the index has of a scope, and of whatever else a look at it found."""
     if scope is None:
         return dict(db.execute("SELECT path, signature FROM _files"))
-    found = db.executemany(
+    rows = db.executemany(
         """SELECT path, signature FROM _files
            WHERE path = ?1 OR (path > ?1 || '/' AND path < ?1 || '0')""",
-        [(path,) for path in scope],
+        [(path,) for path in {*scope, *found}],
     )
-    return dict(found)
+    return dict(rows)
 
 
 def with_changed_spills(db: apsw.Connection, home: str, scope: Scope) -> set[str]:
@@ -35,5 +36,8 @@ def with_changed_spills(db: apsw.Connection, home: str, scope: Scope) -> set[str
     return {log for log, spill, seen in found if scan.signature_of(f"{home}/{spill}") != seen}
 
 
-def any_in(db: apsw.Connection, home: str, scope: Scope, found: scan.Listing) -> bool:
-    return found != indexed(db, scope) or bool(with_changed_spills(db, home, scope))
+def differing(db: apsw.Connection, home: str, scope: Scope, found: scan.Listing) -> set[str]:
+    """The files that came, went or changed."""
+    known = indexed(db, scope, found)
+    changed = set() if found == known else {path for path, _ in found.items() ^ known.items()}
+    return changed | with_changed_spills(db, home, scope)

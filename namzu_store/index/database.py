@@ -1,68 +1,34 @@
-"""The index file: which one is ours, connections to it, and throwing it away."""
+"""Connections to the index file, and putting another file in its place."""
 
 import os
 import threading
 import time
 import weakref
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager
 
 import apsw
 
-from namzu_store.errors import ClosedError, StorageError
-from namzu_store.log import disk, layout, locks
+from namzu_store.errors import ClosedError
+from namzu_store.index import location, tables
+from namzu_store.index.location import Location
+from namzu_store.log import disk, locks
 
-APPLICATION_ID = 0x4E5A5354  # "NZST"
-VERSION = 100  # raise it when the schema or what is derived changes; 1 is the SDK's
-PATIENCE = 600.0
-
-_MAGIC = b"SQLite format 3\0"
-_DATABASE_NAMES = (".sqlite", ".sqlite3", ".db")
+SETTINGS = "PRAGMA secure_delete = ON; PRAGMA cache_size = -16000"
 _IDLE_CONNECTIONS = 4
-
-
-class NotBuilt(Exception):
-    """The file has no rows of this version: it is new, or was replaced under us."""
-
-
-def schema() -> str:
-    package = os.path.dirname(os.path.dirname(__file__))
-    installed, checkout = f"{package}/schema.sql", f"{os.path.dirname(package)}/schema.sql"
-    with open(installed if os.path.exists(installed) else checkout, encoding="utf-8") as file:
-        return file.read()
-
-
-def _owner(path: str) -> str:
-    """One of none, us, other and garbage. What cannot be read is taken for another's."""
-    # Through SQLite: closing a plain file would drop this process's locks on it.
-    flags = apsw.SQLITE_OPEN_READONLY | apsw.SQLITE_OPEN_MAIN_DB
-    try:
-        file = apsw.VFSFile("", path, [flags, 0])
-        try:
-            header = file.xRead(100, 0)
-        finally:
-            file.xClose()
-    except apsw.Error:
-        return "other" if os.path.exists(path) else "none"
-    if not header.startswith(_MAGIC):
-        return "garbage" if header else "none"
-    return "us" if int.from_bytes(header[68:72]) == APPLICATION_ID else "other"
 
 
 def _inode(path: str) -> int | None:
     try:
         return os.stat(path).st_ino
-    except OSError:
+    except OSError as error:
+        disk.raise_if_passing(error)
         return None
 
 
-def _remove_wal(path: str) -> None:
-    disk.remove(path + "-wal")
-    disk.remove(path + "-shm")
-
-
-def is_current(db: apsw.Connection) -> bool:
-    return bool(db.execute("PRAGMA user_version").get == VERSION)
+def copy(source: apsw.Connection, target: apsw.Connection) -> None:
+    with target.backup("main", source, "main") as backup:
+        backup.step()
 
 
 class Database:
@@ -72,168 +38,143 @@ class Database:
         self._home, self._given = home, given
         self._guard = threading.RLock()
         self._idle: list[apsw.Connection] = []
-        self._lent = 0
-        self._path: str | None = None
-        self._inode: int | None = None
+        self._lent: set[weakref.ref[apsw.Connection]] = set()
+        self._open: tuple[Location, int | None] | None = None  # with the file's inode
         self.generation = 0
         _databases.add(self)
 
     @property
-    def path(self) -> str:
+    def location(self) -> Location:
         with self._guard:
             self._notice_replacement()
-            return self._path or self._choose()
+            return self._open[0] if self._open else location.choose(self._home, self._given)
 
-    def _choose(self) -> str:
-        if self._given:
-            return self._given
-        if os.path.exists(self._home) and not os.access(self._home, os.W_OK):
-            return layout.cache_index(self._home)
-        usual, beside = f"{self._home}/{layout.INDEX}", f"{self._home}/{layout.INDEX_BESIDE_SDK}"
-        return beside if os.path.exists(beside) or _owner(usual) == "other" else usual
+    @property
+    def path(self) -> str:
+        """The name that people open."""
+        return self.location.name
+
+    def exists(self) -> bool:
+        return any(map(os.path.exists, self.location))
 
     def _notice_replacement(self) -> None:
-        path = self._path
-        if path and _inode(path) != self._inode:
+        if self._open and _inode(self._open[0].name) != self._open[1]:
             self._forget()
-            # The SDK renames its file over ours, and SQLite would replay our WAL into it.
-            if not self._given and _owner(path) == "other":
-                _remove_wal(path)
 
     def _forget(self) -> None:
-        self.close()
-        self._path = None
         self.generation += 1
+        self.close()
+        self._open = None
 
     def _connect(self) -> apsw.Connection:
         if _forked_in_use:
             raise ClosedError("the index was in use in another thread at fork(); fork earlier")
-        path = self._path or self._choose()
-        disk.make_folder(os.path.dirname(path))
-        with locks.holding(os.path.dirname(path)):
-            owner = _owner(path)
-            if owner == "other" or (owner == "garbage" and not path.endswith(_DATABASE_NAMES)):
-                raise StorageError(
-                    f"{path} is not an index of namzu-store; name another file", path=path
-                )
-            if owner != "us":
-                disk.remove(path)
-                _remove_wal(path)
-                os.close(disk.create(path))
-            db = apsw.Connection(path, flags=apsw.SQLITE_OPEN_READWRITE)
-            inode = _inode(path)
-            if self._path and inode != self._inode:
+        where = self.location
+        disk.make_folder(os.path.dirname(where.file))
+        with locks.holding(os.path.dirname(where.file)):
+            is_new = location.prepare(where)
+            db = apsw.Connection(where.file, flags=apsw.SQLITE_OPEN_READWRITE)
+            opened = where, _inode(where.file)
+            if self._open and self._open != opened:
                 self._forget()
-            self._path, self._inode = path, inode
-            db.set_busy_timeout(2000)
-            if owner != "us":
-                db.execute(f"PRAGMA synchronous = OFF; PRAGMA application_id = {APPLICATION_ID}")
+            self._open = opened
+            db.set_busy_timeout(tables.BUSY_TIMEOUT_MS)
+            if is_new:
+                db.pragma("synchronous", "OFF")
+                db.pragma("application_id", location.APPLICATION_ID)
             db.execute(
                 "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
-                "PRAGMA secure_delete = ON; PRAGMA journal_size_limit = 4194304;"
-                "PRAGMA cache_size = -16000"
+                f"PRAGMA journal_size_limit = 4194304; {SETTINGS}"
             ).fetchall()
         return db
 
     @contextmanager
     def connection(self) -> Iterator[apsw.Connection]:
+        """One that an exception passes is closed, which ends whatever it was in the middle of."""
         with self._guard:
             self._notice_replacement()
             db = self._idle.pop() if self._idle else self._connect()
-            generation = self.generation
-            self._lent += 1
+            generation, loan = self.generation, weakref.ref(db, self._lent.discard)
+            self._lent.add(loan)
         try:
             yield db
-        finally:
-            with suppress(apsw.Error):
-                if db.in_transaction:
-                    db.execute("ROLLBACK")
-            with self._guard:
-                self._lent -= 1
-                reusable = generation == self.generation and not db.in_transaction
-                if reusable and len(self._idle) < _IDLE_CONNECTIONS:
-                    self._idle.append(db)
-                else:
-                    db.close(True)
-
-    def discard(self, generation: int) -> None:
-        """Remove the file that was found corrupt, unless someone has made a new one."""
+            if db.in_transaction:
+                db.execute("ROLLBACK")
+        except BaseException:
+            db.close(True)
+            self._lent.discard(loan)
+            raise
         with self._guard:
-            path = self._path
-            if path and generation == self.generation:
-                with locks.holding(os.path.dirname(path)):
-                    if _inode(path) == self._inode:
-                        disk.remove(path)
-                        _remove_wal(path)
-                self._forget()
+            self._lent.discard(loan)
+            if generation == self.generation and len(self._idle) < _IDLE_CONNECTIONS:
+                self._idle.append(db)
+            else:
+                db.close(True)
 
-    def exists(self) -> bool:
-        return os.path.exists(self.path)
+    def discard(self, why: str, generation: int) -> None:
+        """Remove the file, unless someone has made a new one since that generation."""
+        with self._guard:
+            where = self.location
+            with locks.holding(os.path.dirname(where.file)):
+                self._notice_replacement()
+                if generation == self.generation:
+                    location.warn_of_discarding(where.name, why)
+                    location.remove(where)
+                    self._forget()
+
+    def replace_with_copy(self, db: apsw.Connection) -> None:
+        """Leave the old pages to whoever still reads them, in a file that has no name."""
+        file = db.filename
+        with disk.staged(file, [], durable=False) as temporary:
+            with closing(apsw.Connection(temporary)) as fresh:
+                copy(db, fresh)
+            with self._guard, locks.holding(os.path.dirname(file)):
+                location.remove_with_wal(file)  # first: never rename over a live WAL database
+                disk.move(temporary, file)
+                self._forget()
 
     def close(self) -> None:
         with self._guard:
             while self._idle:
                 self._idle.pop().close(True)
 
+    def pause(self) -> bool:
+        """Close every connection and lend none until `resume`. False if one stays in use."""
+        deadline = time.monotonic() + 2
+        self._guard.acquire()
+        while self._lent and time.monotonic() < deadline:
+            self._guard.release()
+            time.sleep(0.001)
+            self._guard.acquire()
+        self.close()
+        return not self._lent
 
-@contextmanager
-def writing(db: apsw.Connection, patience: float = PATIENCE) -> Iterator[None]:
-    """A write transaction. Waiting in Python for the lock keeps Ctrl-C working."""
-    deadline = time.monotonic() + patience
-
-    def wait(attempts: int) -> bool:
-        time.sleep(min(0.001 * (attempts + 1), 0.02))
-        return time.monotonic() < deadline
-
-    db.set_busy_handler(wait)
-    try:
-        db.execute("BEGIN IMMEDIATE")
-        yield
-        db.execute("COMMIT")
-    finally:
-        db.set_busy_timeout(2000)
-
-
-def start_afresh(db: apsw.Connection) -> None:
-    """Empty the index inside the open transaction, so that readers keep the old rows."""
-    objects = db.execute(
-        """SELECT type, name FROM sqlite_schema
-           WHERE type IN ('view', 'table') AND name NOT LIKE 'sqlite%'
-           ORDER BY sql NOT LIKE 'CREATE VIRTUAL%'"""
-    ).fetchall()
-    for kind, name in objects:
-        quoted = str(name).replace('"', '""')
-        db.execute(f'DROP {kind!s} IF EXISTS "{quoted}"')
-    db.execute(schema())
-    db.execute(f"PRAGMA user_version = {VERSION}")
+    def resume(self) -> None:
+        self._guard.release()
 
 
 # SQLite's view of its own locks does not survive fork(), so no connection may cross one.
 _databases: weakref.WeakSet[Database] = weakref.WeakSet()
-_paused: list[Database] = []
+_forking = threading.RLock()
+_paused: list[tuple[Database, bool]] = []
 _forked_in_use = False
 
 
 def _before_fork() -> None:
+    _forking.acquire()
     for database in list(_databases):
-        database._guard.acquire()
-        _paused.append(database)
-        deadline = time.monotonic() + 2
-        while database._lent and time.monotonic() < deadline:
-            database._guard.release()
-            time.sleep(0.001)
-            database._guard.acquire()
-        database.close()
+        _paused.append((database, database.pause()))
 
 
 def _after_fork() -> None:
     while _paused:
-        _paused.pop()._guard.release()
+        _paused.pop()[0].resume()
+    _forking.release()
 
 
 def _after_fork_in_child() -> None:
     global _forked_in_use
-    _forked_in_use |= any(database._lent for database in _paused)
+    _forked_in_use |= not all(is_idle for _, is_idle in _paused)
     _after_fork()
 
 

@@ -1,5 +1,6 @@
 """Turns files into rows. Rebuild, sync and watch all come through here, often in a worker."""
 
+import errno
 import os
 from collections import Counter
 from collections.abc import Generator, Iterator
@@ -54,6 +55,7 @@ class Rows(msgspec.Struct):
     begun: list[int] = []
     """Files whose earlier rows, if they have any, no longer hold."""
     gone: list[int] = []
+    unread: list[str] = []
     files: list[Row] = []
     cursors: list[Row] = []
     spills: list[Row] = []
@@ -91,8 +93,12 @@ def derive(job: tuple[str, list[Task]]) -> Iterator[Rows]:
         except (FileNotFoundError, NotADirectoryError):
             rows.gone.append(task.file)
         except OSError as error:
+            scan.raise_unless_unreadable(error)
             yield rows
             rows = Rows()
+            if error.errno == errno.EIO:  # no file has this signature, so it is read again
+                task = task._replace(signature=scan.UNREADABLE)
+                rows.unread.append(task.path)
             _only_a_problem(task, rows, "unreadable", f"it cannot be read: {error.strerror}")
     yield rows
 

@@ -6,9 +6,9 @@ from typing import Any
 import apsw
 
 from namzu_store.errors import DamagedDataError
-from namzu_store.index import changes, database, passages, sync, words
+from namzu_store.index import changes, passages, sync, tables, words
 from namzu_store.index.derive import decode_cursor
-from namzu_store.log import layout
+from namzu_store.log import disk, layout
 from namzu_store.log.reader import LogFile
 
 
@@ -16,7 +16,7 @@ def erase(
     db: apsw.Connection, home: str, paths: Collection[str], remove_files: Callable[[], None]
 ) -> None:
     """Call inside a write transaction, so that nobody indexes the logs again before they go."""
-    if not database.is_current(db):
+    if not tables.is_current(db):
         remove_files()
         sync.run(db, home)
         return
@@ -57,6 +57,7 @@ def _take_out_words(db: apsw.Connection, home: str, path: str) -> None:
                     "INSERT INTO _words (_words, rowid, text) VALUES ('delete', ?, ?)",
                     (key, words.spaced(passages.words_of(log.path, record))),
                 )
-    except (OSError, DamagedDataError):
+    except (OSError, DamagedDataError) as error:
+        disk.raise_if_passing(error)
         return
     db.execute("DELETE FROM _passages WHERE file = ?", (file,))

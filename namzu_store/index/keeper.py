@@ -1,7 +1,6 @@
 """An index that is as fresh as promised, and mends itself."""
 
 import os
-import threading
 import time
 from collections.abc import Callable, Collection
 from contextlib import suppress
@@ -9,10 +8,14 @@ from typing import TYPE_CHECKING, TypeVar
 
 import apsw
 
-from namzu_store.errors import NamzuError, StorageError
-from namzu_store.index import changes, database
-from namzu_store.index.database import Database, NotBuilt
+from namzu_store.errors import ClosedError, StorageError, warn
+from namzu_store.index import changes, failures, tables, writes
+from namzu_store.index.database import Database
+from namzu_store.index.failures import IndexUnavailableError
+from namzu_store.index.replica import ReplacedError, Replica
+from namzu_store.index.stand_in import StandIn
 from namzu_store.log import disk, layout, locks
+from namzu_store.log.census import Census
 
 if TYPE_CHECKING:
     from namzu_store.index.sync import Progress, Work
@@ -22,125 +25,124 @@ T = TypeVar("T")
 WATCHER_LOCK = "lock"
 ASK = "ask-"
 _ANSWER_WITHIN = 1.0
-_REMEMBERED_WRITES = 10_000
-_BROKEN = (apsw.CorruptError, apsw.NotADBError, apsw.SQLError, apsw.ConstraintError)
-
-
-class Writes:
-    """The files of a home that this process changed, so that its queries see them."""
-
-    def __init__(self) -> None:
-        self.guard = threading.Lock()
-        self.tick = self._forgotten = 0
-        self._last: dict[str, int] = {}
-
-    def note(self, path: str) -> None:
-        with self.guard:
-            self.tick += 1
-            self._last.pop(path, None)
-            self._last[path] = self.tick
-            if len(self._last) > _REMEMBERED_WRITES:
-                self._forgotten = self._last.pop(next(iter(self._last)))
-
-    def since(self, tick: int) -> changes.Scope:
-        with self.guard:
-            if tick < self._forgotten:
-                return None
-            paths = []
-            for path in reversed(self._last):
-                if self._last[path] <= tick:
-                    break
-                paths.append(path)
-            return paths
-
-
-_writes: dict[str, Writes] = {}
-
-
-def _unlock_after_fork() -> None:
-    for writes in _writes.values():
-        writes.guard = threading.Lock()
-
-
-os.register_at_fork(after_in_child=_unlock_after_fork)
+_TRIES = 4
+_RETRY_REAL_EVERY = 2.0
+_READERS_WAIT_MS = 1000
 
 
 class Index:
     def __init__(self, home: str, path: str | None) -> None:
         self.home = home
         self.database = Database(home, path)
-        self.writes = _writes.setdefault(home, Writes())
-        self._guard = threading.Lock()
-        self._pid = os.getpid()
-        self._synced_generation: int | None = None
-        self._synced_tick = 0
+        self.writes = writes.of(home)
+        self._named = path or f"{home}/{layout.INDEX}"
+        self._real = Replica(home, self.database, self._ask_watcher)
+        self._stand_in: tuple[Replica, int] | None = None  # with the process that made it
+        self._retry_at = 0.0
+
+    @property
+    def census(self) -> Census | None:
+        """Of the last walk that a sync took."""
+        return self._real.census
+
+    @property
+    def path(self) -> str:
+        return self._mending(lambda: self.database.path)
+
+    def close(self) -> None:
+        self._stand_in = None
+        self.database.close()
 
     def _mending(self, action: Callable[[], T]) -> T:
         """Run again if the file turns out to be replaced or corrupt."""
-        for last_try in (False, False, False, True):
+        for _ in range(_TRIES):
             generation = self.database.generation
             try:
-                return action()
-            except (apsw.Error, OSError, NotBuilt) as error:
-                path = self.database.path
-                replaced = generation != self.database.generation
-                if last_try or not (replaced or isinstance(error, (*_BROKEN, NotBuilt))):
-                    raise StorageError(
-                        f"cannot use the index {path}: {error}", path=path
-                    ) from error
-                if isinstance(error, _BROKEN):
-                    self.database.discard(generation)
-                self._synced_generation = None
-        raise AssertionError("the last try returns or raises")
+                try:
+                    return action()
+                except (apsw.Error, ReplacedError) as error:
+                    if self._is_corrupt(error):
+                        self.database.discard(f"it is corrupt ({error})", generation)
+                    elif not self._was_replaced(generation) and isinstance(error, apsw.Error):
+                        raise
+                    self._real.distrust()
+            except (apsw.Error, OSError) as error:
+                raise failures.reported(error, self._named) from error
+        message = f"cannot use the index {self._named}: it is damaged or replaced again and again"
+        raise StorageError(message, path=self._named)
 
-    def query(self, read: Callable[[apsw.Connection], T], patience: float = database.PATIENCE) -> T:
-        """Read one snapshot that has this program's writes in it."""
+    def _was_replaced(self, generation: int) -> bool:
+        self.database.exists()  # looking is what notices it
+        return generation != self.database.generation
 
-        def attempt() -> T:
-            self._freshen(patience)
+    def _is_corrupt(self, error: Exception) -> bool:
+        """A statement that fails is a fault of ours, unless someone took a table away."""
+        if isinstance(error, apsw.SQLError):
             with self.database.connection() as db:
-                db.execute("BEGIN")
-                if self.database.generation != self._synced_generation:
-                    raise NotBuilt("it is replaced again and again")
-                return read(db)
+                return not (tables.is_current(db) and tables.is_whole(db))
+        return failures.trouble_of(error, self._named) == "corrupt"
 
-        return self._mending(attempt)
-
-    def peek(self, read: Callable[[apsw.Connection], T]) -> T | None:
-        """A hint for a writer: what the index has now, or None if it cannot say at once."""
-        with suppress(apsw.Error, OSError, NamzuError):
-            if self.database.exists():
-                with self.database.connection() as db:
-                    db.set_busy_timeout(20)
-                    try:
-                        return read(db) if database.is_current(db) else None
-                    finally:
-                        db.set_busy_timeout(2000)
-        return None
-
-    def _freshen(self, patience: float) -> None:
-        if self._pid != os.getpid():
-            self._pid, self._guard = os.getpid(), threading.Lock()
-        if not self._guard.acquire(timeout=patience):
-            raise apsw.BusyError("another thread is still waiting for it")
+    def _anywhere(self, action: Callable[[Replica, float], T]) -> T:
+        """On the real index, or on a stand-in while that is locked or its disk is full."""
+        stand_in, maker = self._stand_in or (None, 0)
+        if stand_in is None or maker != os.getpid():
+            try:
+                return self._mending(lambda: action(self._real, tables.SHORT_WAIT))
+            except IndexUnavailableError as error:
+                if error.trouble == "denied":
+                    raise
+                warn(f"{error}; answering from a private copy and the logs")
+                stand_in = Replica(
+                    self.home, StandIn(self.database, in_memory=error.trouble == "full")
+                )
+            self._stand_in = stand_in, os.getpid()
+            self._retry_at = time.monotonic() + _RETRY_REAL_EVERY
+        elif time.monotonic() >= self._retry_at:
+            began = time.monotonic()
+            with suppress(IndexUnavailableError):
+                self._sync(None, 0)
+                return self._anywhere(action)
+            self._retry_at = began + _RETRY_REAL_EVERY + 10 * (time.monotonic() - began)
         try:
-            tick = self.writes.tick
-            if self._synced_generation != self.database.generation:
-                self._catch_up(patience)
-                self._synced_generation = self.database.generation
-            elif tick != self._synced_tick:
-                self._sync(self.writes.since(self._synced_tick), patience)
-            self._synced_tick = tick
-        finally:
-            self._guard.release()
+            return action(stand_in, 0)
+        except (apsw.Error, OSError) as error:
+            self._stand_in = None
+            raise failures.reported(error, self._named) from error
+
+    def query(self, read: Callable[[apsw.Connection], T]) -> T:
+        """Read one snapshot that has this program's writes in it."""
+        return self._anywhere(lambda replica, patience: replica.query(read, patience))
+
+    def check(self, paths: Collection[str]) -> bool:
+        """Take in these files for the next query, and return whether any had changed."""
+        return self._anywhere(lambda replica, patience: replica.sync(paths, patience)) is not None
 
     def catch_up(self) -> None:
         """Take in what other programs wrote, by asking a watcher if there is one."""
-        self._mending(lambda: self._catch_up(database.PATIENCE))
+        self._anywhere(Replica.catch_up)
 
-    def _catch_up(self, patience: float) -> None:
-        if not (self._ask_watcher() and self.peek(lambda db: True)):
-            self._sync(None, patience)
+    def peek(self, read: Callable[[apsw.Connection], T]) -> T | None:
+        """A hint for a writer: what the index has now, or None if it cannot say at once."""
+
+        def attempt() -> T | None:
+            if not self.database.exists():
+                return None
+            with self.database.connection() as db:
+                db.set_busy_timeout(20)
+                answer = read(db) if tables.is_current(db) else None
+                db.set_busy_timeout(tables.BUSY_TIMEOUT_MS)
+            return answer
+
+        with suppress(IndexUnavailableError, ClosedError):
+            return self._mending(attempt)
+        return None
+
+    def query_now(self, read: Callable[[apsw.Connection], T]) -> tuple[T | None, changes.Scope]:
+        """For a writer, which must not wait: an answer, and the files that it may be behind."""
+        with suppress(IndexUnavailableError, ClosedError):
+            return self._mending(lambda: self._real.query(read, 0.1)), ()
+        old = self.peek(lambda db: (self._real.differing(db, self._real.behind()), read(db)))
+        return (old[1], old[0]) if old else (None, None)
 
     def _ask_watcher(self) -> bool:
         """The watcher removes a marker once it has indexed all that happened before it."""
@@ -149,15 +151,13 @@ class Index:
             return False
         marker = f"{folder}/{ASK}{os.urandom(8).hex()}"
         deadline = time.monotonic() + _ANSWER_WITHIN
-        try:
+        with suppress(OSError):  # then we scan
             os.close(disk.create(marker))
             while time.monotonic() < deadline:
                 time.sleep(0.0005)
                 if not os.path.exists(marker):
-                    return os.path.exists(folder)
+                    return os.path.exists(folder) and bool(self.peek(lambda db: True))
             disk.remove(marker)
-        except OSError:
-            pass
         return False
 
     def sync(
@@ -167,16 +167,8 @@ class Index:
         afresh: bool = False,
         progress: "Progress | None" = None,
     ) -> "Work | None":
-        """None: there was nothing to do."""
-
-        def attempt() -> "Work | None":
-            tick = self.writes.tick
-            work = self._sync(scope, database.PATIENCE, afresh, progress)
-            if scope is None and self._synced_generation != self.database.generation:
-                self._synced_tick, self._synced_generation = tick, self.database.generation
-            return work
-
-        return self._mending(attempt)
+        """Write the real index, however long that must wait. None: there was nothing to do."""
+        return self._sync(scope, tables.LONG_WAIT, afresh, progress)
 
     def _sync(
         self,
@@ -185,44 +177,60 @@ class Index:
         afresh: bool = False,
         progress: "Progress | None" = None,
     ) -> "Work | None":
-        with self.database.connection() as db:
-            if not afresh:
-                db.execute("BEGIN")
-                unchanged = database.is_current(db) and not changes.any_in(
-                    db, self.home, scope, changes.look(self.home, scope)
-                )
-                db.execute("COMMIT")
-                if unchanged:
-                    return None
-            from namzu_store.index import sync  # not loaded when there is nothing to read
+        def attempt() -> "Work | None":
+            self.database.exists()
+            generation = self.database.generation
+            work = self._real.sync(scope, patience, afresh, progress)
+            if self._was_replaced(generation):
+                raise ReplacedError
+            return work
 
-            with database.writing(db, patience):
-                return sync.run(db, self.home, scope, afresh=afresh, progress=progress)
+        work = self._mending(attempt)
+        if scope is None:
+            self._stand_in = None
+        return work
 
     def erase(self, paths: Collection[str], remove_files: Callable[[], None]) -> None:
-        """Remove logs and every trace of them here. A failing index does not stop the removal."""
+        """Remove logs and every trace of them here. Call under the home's exclusive lock.
+
+        An index that cannot be written is discarded: that is the only way to leave no trace.
+        """
         from namzu_store.index import erase
 
-        started = False
+        failure: list[BaseException] = []
+        removed = False
 
         def remove() -> None:
-            nonlocal started
-            started = True
-            remove_files()
+            nonlocal removed
+            try:
+                remove_files()
+            except OSError as error:  # not the index's, so not to be reported as that
+                failure.append(error)
+            removed = True
 
-        generation = self.database.generation
-        try:
+        def attempt() -> None:
             if self.database.exists():
                 with self.database.connection() as db:
-                    with database.writing(db, patience=5):
+                    with tables.writing(db, tables.SHORT_WAIT):
                         erase.erase(db, self.home, paths, remove)
-                    db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
-        except (apsw.Error, OSError, StorageError) as error:
-            if started and not isinstance(error, apsw.Error):
+                    db.set_busy_timeout(_READERS_WAIT_MS)
+                    if db.execute("PRAGMA wal_checkpoint(TRUNCATE)").get[0]:
+                        self.database.replace_with_copy(db)
+                    db.set_busy_timeout(tables.BUSY_TIMEOUT_MS)
+
+        self._stand_in = None
+        try:
+            self._mending(attempt)
+        except StorageError as error:
+            is_ours = isinstance(error.__cause__, apsw.SQLError | apsw.ConstraintError)
+            if is_ours or not (removed or isinstance(error, IndexUnavailableError)):
                 raise
-            self.database.discard(generation)  # the surest way to leave no trace
+            if getattr(error, "trouble", None) != "denied":
+                self.database.discard(f"it holds erased text ({error})", self.database.generation)
         finally:
             for path in paths:
                 self.writes.note(path)
-        if not started:
+        if not removed:
             remove_files()
+        if failure:
+            raise failure[0]

@@ -3,13 +3,14 @@
 import re
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
 from itertools import islice
 from typing import Any
 
 import apsw
 
 from namzu_store.errors import QueryError
-from namzu_store.index import database
+from namzu_store.index import database, tables
 
 Parameters = Sequence[Any] | Mapping[str, Any]
 
@@ -30,19 +31,26 @@ def _authorize(action: int, first: str | None, second: str | None, *_: object) -
     return apsw.SQLITE_OK if allowed else apsw.SQLITE_DENY
 
 
-def run(path: str, query: str, parameters: Parameters, timeout: float) -> list[dict[str, Any]]:
+def run(
+    index: apsw.Connection, query: str, parameters: Parameters, timeout: float
+) -> list[dict[str, Any]]:
     """On a connection of its own, so that nothing a query does can outlast it."""
-    db = apsw.Connection(path, flags=apsw.SQLITE_OPEN_READONLY)
-    try:
-        db.set_busy_timeout(2000)
+    with closing(_connect(index)) as db:
+        db.set_busy_timeout(tables.BUSY_TIMEOUT_MS)
         db.execute("PRAGMA temp_store = FILE; SELECT 1 FROM _words LIMIT 0").fetchall()
         deadline = time.monotonic() + timeout
         db.limit(apsw.SQLITE_LIMIT_LENGTH, MAX_VALUE)
         db.authorizer = _authorize
         db.set_progress_handler(lambda: time.monotonic() > deadline, 200)
         return _rows(db, query, parameters, timeout)
-    finally:
-        db.close(True)
+
+
+def _connect(index: apsw.Connection) -> apsw.Connection:
+    if index.filename:
+        return apsw.Connection(index.filename, flags=apsw.SQLITE_OPEN_READONLY)
+    db = apsw.Connection(":memory:")  # a stand-in has no name to be opened by
+    database.copy(index, db)
+    return db
 
 
 def _rows(
@@ -62,7 +70,7 @@ def _rows(
         raise QueryError(f"the query was stopped at its time limit of {timeout:g} s") from None
     except (apsw.AuthError, apsw.ReadOnlyError) as error:
         raise QueryError(f"SQL here is read-only: {error}") from None
-    except (apsw.CorruptError, apsw.NotADBError):
+    except (apsw.CorruptError, apsw.NotADBError, apsw.IOError, apsw.CantOpenError, apsw.FullError):
         raise
     except (apsw.Error, TypeError, ValueError, KeyError, OverflowError) as error:
         raise QueryError(f"the query failed: {error}") from None
@@ -88,8 +96,8 @@ def stream(db: apsw.Connection, view: str, size: int) -> Iterator[tuple[list[str
 
 
 def public_tables() -> list[str]:
-    return re.findall(r"^CREATE VIEW (\w+)", database.schema(), flags=re.M)
+    return re.findall(r"^CREATE VIEW (\w+)", tables.schema(), flags=re.M)
 
 
 def public_schema() -> str:
-    return "\n".join(re.split(r"^-- P\w+ \w+ -+$", database.schema(), flags=re.M)[1:2]).strip()
+    return "\n".join(re.split(r"^-- P\w+ \w+ -+$", tables.schema(), flags=re.M)[1:2]).strip()

@@ -2,15 +2,16 @@
 
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import apsw
 
-from namzu_store.index import changes, database, lineage
+from namzu_store.index import changes, lineage, location, tables
 from namzu_store.index.apply import Applier
 from namzu_store.index.derive import Task, decode_cursor, derive
 from namzu_store.log import layout, scan, workers
+from namzu_store.log.census import Census
 
 Progress = Callable[[int, int], None]
 """Called with how much is done and how much there is."""
@@ -24,6 +25,9 @@ class Work(NamedTuple):
     files_read: int = 0
     files_removed: int = 0
     bytes_read: int = 0
+    unread: Sequence[str] = ()
+    """What could not be read, and may be the next time."""
+    census: Census | None = None
 
 
 def run(
@@ -35,11 +39,15 @@ def run(
     progress: Progress | None = None,
 ) -> Work:
     """Call inside a write transaction."""
-    afresh = afresh or not database.is_current(db)
+    afresh = afresh or not tables.is_current(db)
     if afresh:
-        database.start_afresh(db)
+        if (found_version := tables.version(db)) not in (0, tables.VERSION):
+            location.warn_of_discarding(db.filename, f"it has version {found_version}")
+        tables.start_afresh(db)
         scope = None
-    found, known = changes.look(home, scope), changes.indexed(db, scope)
+    census = Census(home) if scope is None else None
+    found = census.take_files() if census else changes.look(home, scope)
+    known = changes.indexed(db, scope, found)
     respilled = changes.with_changed_spills(db, home, scope)
     changed = [path for path in found if known.get(path) != found[path] or path in respilled]
     gone = known.keys() - found.keys()
@@ -56,11 +64,13 @@ def run(
     ]
     sized = _oldest_first(home, tasks)
     total, done = sum(size for _, size in sized), 0
+    unread = [path for path in changed if found[path] == scan.UNREADABLE]
     jobs = [(home, group) for group in _grouped(sized)]
     in_process = (rows for job in jobs for rows in derive(job))
     for rows in workers.fan_out(derive, jobs) if total > _WORTH_WORKERS else in_process:
         applier.apply(rows)
         done += rows.bytes_read
+        unread += rows.unread
         if progress:
             progress(min(done, total), total)
     if afresh:
@@ -72,7 +82,7 @@ def run(
         progress(total, total)
     if afresh:
         applier.set_segments_aside()
-    return Work(len(changed), len(gone), done)
+    return Work(len(changed), len(gone), done, unread, census)
 
 
 def _file(db: apsw.Connection, path: str, is_known: bool) -> int:
@@ -96,7 +106,7 @@ def _oldest_first(home: str, tasks: list[Task]) -> list[tuple[Task, int]]:
     for task in tasks:
         try:
             found = os.stat(f"{home}/{task.path}")
-        except OSError:
+        except OSError:  # reading it will say why
             dated.append((0, task, 0))
             continue
         read = decode_cursor(task.cursor).state.head.end if task.cursor else 0

@@ -4,11 +4,11 @@ import tempfile
 
 import apsw
 
-from namzu_store.index import catalogue
+from namzu_store.index import catalogue, failures
 from namzu_store.index.derive import decode_cursor
 from namzu_store.index.keeper import Index
 from namzu_store.index.sync import Progress
-from namzu_store.log import lease
+from namzu_store.log import disk, layout, lease, tombstones
 from namzu_store.model import Problem
 
 _COMPARED = {
@@ -25,22 +25,30 @@ _REBUILD = "`namzu-index rebuild` mends the index"
 
 def verify(index: Index, progress: Progress | None) -> list[Problem]:
     index.sync()
-    with tempfile.TemporaryDirectory(prefix="namzu-verify-") as folder:
+    with (
+        disk.reporting("verify", index.home),
+        tempfile.TemporaryDirectory(prefix="namzu-verify-") as folder,
+    ):
         fresh = Index(index.home, f"{folder}/index.sqlite")
         try:
             fresh.sync(afresh=True, progress=progress)
             with fresh.database.connection() as db:
-                found = catalogue.problems(db) + _torn_tails(db, index.home)
-                found += _differences(db, index.database.path)
+                found = catalogue.problems(db) + _beyond_the_rows(db, index.home)
+                found += _differences(db, index.path)
+        except apsw.Error as error:
+            raise failures.reported(error, fresh.path) from error
         finally:
             fresh.database.close()
     return sorted(found, key=lambda problem: (problem.log_path, problem.seq or 0))
 
 
-def _torn_tails(db: apsw.Connection, home: str) -> list[Problem]:
-    found = []
+def _beyond_the_rows(db: apsw.Connection, home: str) -> list[Problem]:
+    """Torn tails, and bundles that are not as their tombstones say."""
+    found: list[Problem] = []
     for path, stored in db.execute("SELECT path, cursor FROM _files JOIN _cursors USING (file)"):
         cursor = decode_cursor(stored)
+        if path.endswith(layout.TOMBSTONE):
+            found += tombstones.check_bundle(home, path, cursor.state)
         head, torn = cursor.state.head, cursor.stamp.size - cursor.state.head.end
         if torn and not cursor.damaged and lease.live_fence(f"{home}/{path}") is None:
             detail = f"the last {torn:,} bytes are an unfinished line; the next writer cuts it off"

@@ -1,72 +1,92 @@
-"""The one writer of a log: its lock and lease, and appends that are whole or cut back."""
+"""The one writer of a log: its lock and lease, and appends that are whole or cut back.
+
+Ctrl-C can strike between any two lines. So what was added is known by one value, `tip`, which
+one assignment changes, and `flush` and `close` can be called again to finish their work.
+"""
 
 import os
 import threading
 import time
-import weakref
 from collections.abc import Iterable
 from contextlib import suppress
+from io import FileIO
 
-from namzu_store.errors import ClosedError, SessionBusyError
+import msgspec
+
+from namzu_store.errors import ClosedError, NamzuError, SessionBusyError
 from namzu_store.format import chain, drafts, ids
 from namzu_store.format.chain import START, Draft, Head
-from namzu_store.log import disk, layout, lease, locks, scan
+from namzu_store.format.rules import NO_TURN, TurnMark
+from namzu_store.log import disk, layout, lease, locks, renewer, scan
 
 _FLUSH_AT = 1 << 20
+
+
+class Tip(msgspec.Struct, frozen=True, gc=False):
+    """The last line, and the turn that is active after it."""
+
+    head: Head = START
+    mark: TurnMark = NO_TURN
 
 
 class Appender:
     """Make one with `open` or `create`. Its owner keeps threads from using it at once."""
 
-    def __init__(self, path: str, session_id: str, fd: int, *, durable: bool) -> None:
+    def __init__(self, path: str, session_id: str, *, durable: bool) -> None:
         self.path, self.session_id, self.durable = path, session_id, durable
         self.folder = layout.session_folder(path)
-        self.head = self.committed = START
+        self.tip = self.committed = Tip()
         self.gen = 1
         self.seen = lease.Top()
-        self._fd = self._lock_fd = fd
         self._forks = locks.forks
-        self._size = 0
-        self._lines: list[bytes] = []
-        self._unpublished: str | None = None
+        self._files: list[FileIO] = []  # the first holds the lock
+        self._fd = -1
+        self._unwritten = 0, bytearray()  # with the offset at which the bytes belong
+        self._writing = False
+        self._temporary: str | None = None
         self._lease: lease.Lease | None = None
-        self._lease_guard = threading.Lock()
+        self._lease_guard = threading.RLock()
 
     @classmethod
     def open(cls, path: str, session_id: str, *, durable: bool, wait: float) -> "Appender":
         """Lock a log, changing nothing. FileNotFoundError if it is gone."""
         deadline, pause = time.monotonic() + wait, 0.0002
         while True:
-            self = cls(path, session_id, disk.open_to_append(path), durable=durable)
+            self = cls(path, session_id, durable=durable)
             try:
+                self._use(disk.open_to_append(path))
                 locked = locks.try_lock(self._fd)
                 self.seen = lease.top(self.folder)
-                if locked and (self.seen.holder is None or self.seen.is_local):
+                if locked and not self.seen.is_foreign:
                     found = os.fstat(self._fd)
                     if not os.path.samestat(found, os.stat(path)):
                         self.close()
                         continue  # it was repaired or restored meanwhile
                     if found.st_nlink > 1:  # its maker may have died before syncing the name
                         disk.sync_folder(os.path.dirname(path))
-                    self._size = found.st_size
+                    self._unwritten = found.st_size, bytearray()
                     return self
                 if time.monotonic() >= deadline:
                     raise self._busy(self.seen.holder)
+                self.close()
             except BaseException:
                 self.close()
                 raise
-            self.close()
             time.sleep(pause)
             pause = min(pause * 1.5, 0.01)
 
     @classmethod
     def create(cls, path: str, session_id: str, *, durable: bool) -> "Appender":
         """Start a log that nobody sees until `publish`."""
-        temporary = disk.temporary_beside(path)
-        self = cls(path, session_id, disk.create(temporary), durable=durable)
-        self._unpublished = temporary
+        self = cls(path, session_id, durable=durable)
+        self._temporary = disk.temporary_beside(path)
+        self._use(disk.create(self._temporary))
         locks.try_lock(self._fd)
         return self
+
+    def _use(self, fd: int) -> None:
+        self._files.append(FileIO(fd))
+        self._fd = fd
 
     def _busy(self, holder: str | None) -> SessionBusyError:
         holder = holder or "another writer"
@@ -77,8 +97,12 @@ class Appender:
             holder=holder,
         )
 
-    def start_at(self, head: Head) -> None:
-        self.head = self.committed = head
+    @property
+    def head(self) -> Head:
+        return self.tip.head
+
+    def start_at(self, tip: Tip) -> None:
+        self.tip = self.committed = tip
 
     def take_lease(self, *, lasting: bool) -> None:
         """A lasting lease is renewed in the background."""
@@ -88,170 +112,147 @@ class Appender:
             raise self._busy(lease.top(self.folder).holder)
         self._lease, self.gen = claimed, fence
         if lasting:
-            _renewer.keep(self)
+            renewer.keep(self)
 
     def claim(self, *, lasting: bool) -> None:
         """Take the lease and heal a torn tail."""
         self.take_lease(lasting=lasting)
-        if self._size > self.head.end:
-            self._heal()
+        if torn := self._unwritten[0] - self.head.end:
+            self._heal(torn)
 
-    def _heal(self) -> None:
+    def _heal(self, torn: int) -> None:
         self._check_ownership()
-        end, torn = self.head.end, self._size - self.head.end
+        end = self.head.end
         # It may be a whole record that lost only its newline, so it is kept.
         if kept := os.pread(self._fd, min(torn, chain.MAX_PAYLOAD * 2), end).strip(b"\0"):
             aside = layout.kept_aside(self.path, "torn", ids.new_id())
             disk.make_folders(os.path.dirname(aside), levels=2)
             disk.publish(aside, [kept])
         disk.truncate(self._fd, end)
-        self._size = end
+        self._unwritten = end, bytearray()
         disk.sync(self._fd)
-        self.add([drafts.record("log_repaired", truncatedBytes=torn, lastGoodSeq=self.head.seq)])
+        record = drafts.record("log_repaired", truncatedBytes=torn, lastGoodSeq=self.head.seq)
+        self.add([record], self.tip.mark)
         self.commit()
 
     def ready(self) -> None:
         """Raises unless this can append; takes the lease if it has not yet."""
-        if self._fd < 0:
-            self.require_open()
-        if self._lease is None and self._unpublished is None:
+        self.require_open()
+        if self._lease is None and self._temporary is None:
             self.claim(lasting=False)
 
-    def add(self, records: Iterable[Draft]) -> None:
-        """Chain records on. They are acknowledged only by `commit`."""
-        head = self.head
+    def add(self, records: Iterable[Draft], mark: TurnMark) -> None:
+        """Chain records on, all or none. They are acknowledged only by `commit`."""
+        head, (start, data) = self.tip.head, self._unwritten
+        del data[head.offset + head.length - start :]  # of a call that was cut short
         for draft in records:
             line, head = chain.link(draft, head, self.session_id, self.gen)
-            self._lines.append(line)
-        self.head = head
-        if head.offset - self._size > _FLUSH_AT:
+            data += line
+        self.tip = Tip(head, mark)
+        if len(data) > _FLUSH_AT:
             self.flush()
 
     def flush(self, *, sync: bool = False) -> None:
         """Hand what was added to the OS. If that fails, go back to the last commit."""
-        data, self._lines = b"".join(self._lines), []
+        end, (start, data) = self.tip.head.end, self._unwritten
         try:
-            self._check_ownership()
-        except BaseException:
-            self.head = self.committed
+            written = self._check_ownership()
+        except NamzuError:
+            self.tip = self.committed
             self.close()
             raise
         try:
-            disk.write(self._fd, data)
+            self._writing = True
+            disk.write(self._fd, data[written : end - start])
             if sync:
                 disk.sync(self._fd)
-        except BaseException:
+        except OSError:
             self._cut_back()
             raise
-        self._size += len(data)
+        self._unwritten, self._writing = (end, bytearray()), False
 
     def commit(self) -> None:
-        if self.head is not self.committed:
-            self.flush(sync=self.durable and self._unpublished is None)
-            self.committed = self.head
+        if self.tip is not self.committed:
+            self.flush(sync=self.durable and self._temporary is None)
+            self.committed = self.tip
 
     def require_open(self) -> None:
-        if self.closed:
+        if self._fd < 0 or self._forks != locks.forks:
             raise ClosedError(
                 f"the writer of {self.path} is closed, or was opened before fork(); "
                 "open the session again"
             )
 
-    def _check_ownership(self) -> None:
+    def _check_ownership(self) -> int:
+        """Returns how many bytes a flush that was interrupted had written."""
         self.require_open()
+        found = os.fstat(self._fd)
+        written = found.st_size - self._unwritten[0]
         if self._lease:
-            found = os.fstat(self._fd)
             if not found.st_nlink:
                 raise ClosedError(f"{self.path} was removed or replaced under its writer")
-            if found.st_size != self._size or not self._lease.is_top():
+            if (written and not self._writing) or not self._lease.is_top():
                 raise self._busy(lease.top(self.folder).holder)
+        return written
 
     def _cut_back(self) -> None:
         """After a failed sync the kernel may have dropped the pages, so they are never reused."""
-        self.head, self._size = self.committed, self.committed.end
+        end = self.committed.head.end
+        self.tip, self._unwritten, self._writing = self.committed, (end, bytearray()), False
         try:
-            disk.truncate(self._fd, self._size)
+            disk.truncate(self._fd, end)
             disk.sync(self._fd)
         except OSError:
             self.close()
 
     def publish(self) -> None:
         """Give a created log its name. FileExistsError if another has it."""
-        assert self._unpublished is not None
+        assert self._temporary is not None
         self.commit()
         if self.durable:
             disk.sync(self._fd)
-        disk.link(self._unpublished, self.path, durable=self.durable)
-        temporary, self._unpublished = self._unpublished, None
-        with suppress(OSError):
-            if self._lease:  # file events name the path that was opened, so open the real one
-                self._fd = disk.open_to_append(self.path)
-            disk.remove(temporary)
+        disk.link(self._temporary, self.path, durable=self.durable)
+        if self._lease:  # file events name the path that was opened, so open the real one
+            with suppress(OSError):  # else a watcher sees our appends only at its next scan
+                self._use(disk.open_to_append(self.path))
+        disk.discard(self._temporary)
+        self._temporary = None
 
     def signature(self) -> int | None:
         """The file's, if it ends with our last commit."""
-        found = None if self.closed or self._unpublished else os.fstat(self._fd)
-        return scan.signature(found) if found and found.st_size == self.committed.end else None
+        found = None if self.closed or self._temporary else os.fstat(self._fd)
+        return scan.signature(found) if found and found.st_size == self.committed.head.end else None
 
     def renew(self) -> None:
-        with self._lease_guard, suppress(OSError):
+        with self._lease_guard:
             if self._lease and time.time() >= self._lease.renew_at:
                 self._lease.renew()
+
+    @property
+    def forked(self) -> bool:
+        return self._forks != locks.forks
 
     @property
     def closed(self) -> bool:
         return self._fd < 0 or self._forks != locks.forks
 
     def close(self) -> None:
-        ours = not self.closed
-        fd, self._fd = self._fd, -1
-        if ours:
-            with self._lease_guard, suppress(OSError):
-                claimed, self._lease = self._lease, None
-                if self._unpublished:
-                    disk.remove(self._unpublished)
-                if claimed:
-                    claimed.release()
-        if fd >= 0:
-            locks.close(self._lock_fd)
-            if fd != self._lock_fd:
-                os.close(fd)
+        self._fd = -1
+        if not self.forked:
+            with self._lease_guard:
+                if self._temporary:
+                    disk.discard(self._temporary)
+                if self._lease:
+                    with suppress(OSError):  # it then runs out, as after a crash
+                        self._lease.release()
+                self._lease = self._temporary = None
+            if self._files and not self._files[0].closed:
+                locks.unlock(self._files[0].fileno())
+        for file in self._files:
+            file.close()
+        self._files = []
 
     def __del__(self) -> None:
         with suppress(Exception):  # at exit the modules that close() needs may be gone
-            self.close()
-
-
-class _Renewer:
-    """One thread keeps the leases of all idle writers of a process alive."""
-
-    def __init__(self) -> None:
-        self.reset()
-        os.register_at_fork(after_in_child=self.reset)
-
-    def reset(self) -> None:
-        self._guard = threading.Lock()
-        self._writers: weakref.WeakSet[Appender] = weakref.WeakSet()
-        self._running = False
-
-    def keep(self, writer: Appender) -> None:
-        with self._guard:
-            self._writers.add(writer)
-            if not self._running:
-                self._running = True
-                threading.Thread(target=self._run, name="namzu-leases", daemon=True).start()
-
-    def _run(self) -> None:
-        while self._running_after_round():
-            time.sleep(min(1.0, lease.TERM / 10))
-
-    def _running_after_round(self) -> bool:
-        with self._guard:
-            writers = [writer for writer in self._writers if not writer.closed]
-            self._running = bool(writers)
-        for writer in writers:
-            writer.renew()
-        return bool(writers)
-
-
-_renewer = _Renewer()
+            if self._files or self._temporary:
+                self.close()

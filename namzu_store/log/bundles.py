@@ -82,7 +82,7 @@ def pack(home: str, paths: Iterable[str]) -> Iterator[bytes]:
 def _tar_blocks(home: str, paths: Iterable[str]) -> Iterator[bytes]:
     hashes = {}
     for path in dict.fromkeys(paths):
-        name = layout.relative(home, path)
+        name = layout.unsheltered(layout.relative(home, path))
         with open(path, "rb") as file:
             source = _Hashing(file)
             yield from _member(name, os.fstat(file.fileno()).st_size, source)

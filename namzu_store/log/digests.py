@@ -20,14 +20,14 @@ class Digest:
 
     def __init__(self, path: str) -> None:
         self.path = path
-        self.guard = threading.Lock()
+        self.guard = threading.RLock()
         self._reset()
 
     def _reset(self) -> None:
+        self.stamp: Stamp | None = None
         self.state = State()
         self.facts: defaultdict[str, dict[str, dict[str, Any]]] = defaultdict(dict)
         self.damage: Damage | None = None
-        self.stamp: Stamp | None = None
 
     def catch_up(self) -> None:
         with LogFile(self.path) as log:
@@ -55,13 +55,13 @@ class Digest:
         return self
 
 
-_guard = threading.Lock()
+_guard = threading.RLock()
 _recent: OrderedDict[str, Digest] = OrderedDict()
 
 
 def _forget_after_fork() -> None:
     global _guard
-    _guard = threading.Lock()
+    _guard = threading.RLock()
     _recent.clear()
 
 

@@ -10,6 +10,33 @@ from namzu_store.errors import StorageError
 
 TEMPORARY = ".tmp-"
 
+_OF_THE_FILE = {
+    errno.ENOENT, errno.ENOTDIR, errno.EISDIR, errno.EACCES, errno.EPERM, errno.ELOOP,
+    errno.ENAMETOOLONG, errno.ENXIO, errno.EINVAL, errno.ESPIPE,
+}  # fmt: skip
+_NO_FULL_SYNC = (errno.ENOTSUP, errno.EOPNOTSUPP, errno.ENOTTY, errno.EINVAL)
+
+
+def raise_if_passing(error: BaseException) -> None:
+    """Running out of descriptors or memory says nothing of a file, and must not be taken to."""
+    if isinstance(error, OSError) and error.errno not in _OF_THE_FILE:
+        raise error
+
+
+@contextmanager
+def unless_unreadable() -> Iterator[None]:
+    """Leave the block if its file is gone or may not be read."""
+    try:
+        yield
+    except OSError as error:
+        raise_if_passing(error)
+
+
+def is_full(error: BaseException | None) -> bool:
+    """Whether this error, or the one that it reports, is for want of space."""
+    cause = error.__cause__ if isinstance(error, StorageError) else error
+    return isinstance(cause, OSError) and cause.errno in (errno.ENOSPC, errno.EDQUOT)
+
 
 @contextmanager
 def reporting(action: str, path: str) -> Iterator[None]:
@@ -20,7 +47,7 @@ def reporting(action: str, path: str) -> Iterator[None]:
 
 
 def failure(action: str, path: str, error: OSError) -> StorageError:
-    advice = "; free some space and try again" if error.errno == errno.ENOSPC else ""
+    advice = "; the disk is full, so free some space and try again" if is_full(error) else ""
     return StorageError(f"cannot {action} {path}: {error.strerror or error}{advice}", path=path)
 
 
@@ -32,17 +59,22 @@ def open_to_append(path: str) -> int:
     return os.open(path, os.O_RDWR | os.O_APPEND)
 
 
-def write(fd: int, data: bytes) -> None:
+def write(fd: int, data: bytes | bytearray) -> None:
     done = os.write(fd, data)
     while done < len(data):
         done += os.write(fd, memoryview(data)[done:])
 
 
 def sync(fd: int) -> None:
-    if hasattr(fcntl, "F_FULLFSYNC"):  # on macOS nothing else reaches the platter
-        fcntl.fcntl(fd, fcntl.F_FULLFSYNC)
-    else:
+    if not hasattr(fcntl, "F_FULLFSYNC"):
         os.fdatasync(fd)
+        return
+    try:
+        fcntl.fcntl(fd, fcntl.F_FULLFSYNC)  # on macOS nothing else reaches the platter
+    except OSError as error:
+        if error.errno not in _NO_FULL_SYNC:
+            raise
+        os.fsync(fd)  # the most that a file system without it can do
 
 
 def truncate(fd: int, size: int) -> None:
@@ -86,28 +118,39 @@ def staged(
 ) -> Iterator[str]:
     """A whole file under a private name beside `path`, removed again at the end."""
     temporary = temporary_beside(path, prefix)
-    fd = create(temporary)
     try:
-        for chunk in chunks:
-            write(fd, chunk)
-        if durable:
-            sync(fd)
+        with open(create(temporary), "wb", buffering=0) as file:
+            for chunk in chunks:
+                write(file.fileno(), chunk)
+            if durable:
+                sync(file.fileno())
         yield temporary
-    finally:
-        os.close(fd)
-        with suppress(OSError):
-            os.unlink(temporary)
+        discard(temporary)
+    except BaseException:
+        discard(temporary)
+        raise
 
 
 def link(source: str, path: str, *, durable: bool = True) -> None:
-    """FileExistsError if the name is taken. On any other error the name is not made."""
-    os.link(source, path)
-    if durable:
-        try:
+    """FileExistsError if the name is taken. On any other OSError the name is not made."""
+    linked = False
+    try:
+        os.link(source, path)
+        linked = True
+        if durable:
             sync_folder(os.path.dirname(path))
-        except OSError:
+    except OSError:
+        if linked:
             os.unlink(path)
-            raise
+        raise
+    except BaseException:  # Ctrl-C: others may build on the name, so it must last
+        if durable:
+            sync_folder(os.path.dirname(path))
+        raise
+
+
+def symlink(target: str, path: str) -> None:
+    os.symlink(target, path)
 
 
 def publish(path: str, chunks: Iterable[bytes], *, durable: bool = True) -> bool:
@@ -134,12 +177,28 @@ def move(source: str, path: str, *, durable: bool = True) -> None:
             sync_folder(folder)
 
 
+def merge(source: str, target: str, *, staying: Iterable[str] = ()) -> None:
+    """Move what one folder has and the other has not. It can be done again after a crash."""
+    # Folders first, so that a log never arrives before its spills.
+    for name in sorted(set(os.listdir(source)) - set(staying), key=lambda name: "." in name):
+        if not os.path.lexists(f"{target}/{name}"):
+            move(f"{source}/{name}", f"{target}/{name}", durable=False)
+    sync_folder(target)
+    sync_folder(source)
+
+
 def remove(path: str, *, durable: bool = False) -> None:
     with suppress(FileNotFoundError):
         os.unlink(path)
     if durable:
         with suppress(FileNotFoundError):
             sync_folder(os.path.dirname(path))
+
+
+def discard(path: str) -> None:
+    """Remove a file whose staying would do no harm."""
+    with suppress(OSError):
+        os.unlink(path)
 
 
 def remove_if_empty(folder: str) -> None:
@@ -164,9 +223,14 @@ def remove_tree(folder: str, *, sparing: str | None = None) -> None:
     remove_if_empty(folder)
 
 
+def without_waiting(path: str, flags: int) -> int:
+    """An opener that a FIFO in a file's place cannot make wait."""
+    return os.open(path, flags | os.O_NONBLOCK)
+
+
 def read(path: str, limit: int) -> bytes:
-    """At most `limit` bytes. A FIFO in the file's place cannot make this wait."""
-    with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
+    """At most `limit` bytes."""
+    with open(path, "rb", opener=without_waiting) as file:
         return file.read(min(limit, os.fstat(file.fileno()).st_size)) or b""
 
 

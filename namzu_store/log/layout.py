@@ -18,9 +18,11 @@ LOG = ".jsonl"
 TOMBSTONE = ".tombstone"
 INDEX = "index.sqlite"
 INDEX_BESIDE_SDK = "index.store.sqlite"
+INDEX_FILE = "index.sqlite.data"
+SHELTER = f".{SUBAGENTS}"
 
-match_session_entry = re.compile(rf"{UUID_PATTERN}(\.jsonl|\.tombstone)?").fullmatch
-"""Matches a session's log or tombstone (group 1 is the ending) or its folder."""
+match_session_entry = re.compile(rf"{UUID_PATTERN}(?:(\.jsonl|\.tombstone)|\{SHELTER})?").fullmatch
+"""Matches a session's log or tombstone (group 1 is the ending), its folder, or its shelter."""
 
 
 def find_home(given: str | os.PathLike[str] | None) -> str:
@@ -111,11 +113,27 @@ def child_log(parent_log: str, child_id: str) -> str:
     return f"{session_folder(parent_log)}/{child_in_folder(child_id)}"
 
 
+def children_folder(log: str) -> str:
+    return f"{session_folder(log)}/{SUBAGENTS}"
+
+
+def shelter(log: str) -> str:
+    """Where a root's children live while it has no log."""
+    return session_folder(log) + SHELTER
+
+
+def unsheltered(path: str) -> str:
+    """The path that a file has while its root has a log."""
+    return re.sub(rf"({UUID_PATTERN})\{SHELTER}/", rf"\1/{SUBAGENTS}/", path, count=1)
+
+
 def near(log: str, session_id: str) -> list[str]:
     """Where a relative of a session is likely to be, for a path relative to the home."""
     parts = log.split("/")
-    above = ["/".join(parts[:-2]) + LOG] if len(parts) > 3 else []
-    return [*above, child_log(log, session_id), f"{PROJECTS}/{parts[1]}/{session_id}{LOG}"]
+    parent = parts[:-2] if parts[-2] == SUBAGENTS else [*parts[:-2], parts[-2][:36]]
+    above = ["/".join(parent) + LOG] if len(parts) > 3 else []
+    below = [child_log(log, session_id), f"{shelter(log)}/{session_id}{LOG}"]
+    return [*above, *below, f"{PROJECTS}/{parts[1]}/{session_id}{LOG}"]
 
 
 def child_meta(child: str) -> str:
@@ -137,6 +155,19 @@ def lease_copy(folder: str) -> str:
 def kept_aside(log: str, why: str, stamp: str) -> str:
     """For bytes that were cut from a log or replaced by a repair."""
     return f"{session_folder(log)}/{OURS}/{why}-{stamp}"
+
+
+def ending_hint(log: str) -> str:
+    return f"{session_folder(log)}/{OURS}/ending.json"
+
+
+def place_hint(home: str, key: str) -> str:
+    return f"{home}/{OURS}/places/{key}"
+
+
+def disposals(home: str) -> str:
+    """Holds lists of deleted sessions' workspaces until they are disposed of."""
+    return f"{home}/{OURS}/disposals"
 
 
 def birth_intent(parent_log: str) -> str:

@@ -14,7 +14,7 @@ TERM = 300.0
 _TEMPORARY = ".lease-tmp-"
 _FENCES_KEPT = 8
 _STALE_TEMPORARY = 600
-_THIS_MACHINE = f"namzu-store@{os.uname().nodename}:"
+_OURS = "namzu-store@"
 
 
 class _Body(msgspec.Struct, rename="camel"):
@@ -31,9 +31,10 @@ class Top(NamedTuple):
     released: bool = False
 
     @property
-    def is_local(self) -> bool:
-        """Ours and from this machine, so that the OS lock tells whether the holder lives."""
-        return self.holder is not None and self.holder.startswith(_THIS_MACHINE)
+    def is_foreign(self) -> bool:
+        """Live, and another program's. Of our own writers the OS lock tells whether they live,
+        whatever their host was called."""
+        return self.holder is not None and not self.holder.startswith(_OURS)
 
 
 def _fence_of(name: str) -> int:
@@ -45,21 +46,30 @@ def _fence_of(name: str) -> int:
 def top(folder: str) -> Top:
     try:
         names = tuple(os.listdir(folder))
-    except OSError:
+    except OSError as error:
+        disk.raise_if_passing(error)
         return Top()
     fence = max(map(_fence_of, names), default=0)
     try:
         body = msgspec.json.decode(disk.read(layout.lease_file(folder, fence), 65536), type=_Body)
-    except (OSError, ValueError, RecursionError):
+    except (OSError, ValueError, RecursionError) as error:
+        disk.raise_if_passing(error)
         return Top(fence, None, names)
     live = body.holder and body.expires_at > time.time() * 1000
     return Top(fence, body.holder if live else None, names, body == _Body())
 
 
+def remove_files(folder: str) -> None:
+    """Only under the log's lock. The next fence is then counted on from the log."""
+    for name in top(folder).names:
+        if name.startswith("lease."):
+            disk.remove(f"{folder}/{name}")
+
+
 def live_fence(log: str) -> int | None:
     """The fence of the writer that has a log now, if any has."""
     found = top(layout.session_folder(log))
-    if found.holder is None or (found.is_local and not locks.is_held(log)):
+    if found.holder is None or not (found.is_foreign or locks.is_held(log)):
         return None
     return found.fence
 
@@ -80,6 +90,7 @@ class Lease:
         body = self._fresh_body()
         if not self._link(self._file, body):
             return False
+        self._renewed(body)
         self._released = layout.lease_file(self.folder, seen.fence) if seen.released else None
         self._copy_for_people(body)
         with suppress(OSError):
@@ -96,6 +107,7 @@ class Lease:
         if self.is_top():
             body = self._fresh_body()
             disk.replace(self._file, [values.dumps(body)], durable=False)
+            self._renewed(body)
             self._copy_for_people(body)
 
     def release(self) -> None:
@@ -109,8 +121,11 @@ class Lease:
         self._copy_for_people(_Body())
 
     def _fresh_body(self) -> _Body:
-        self.renew_at = time.time() + TERM / 2
-        return _Body(f"{_THIS_MACHINE}{os.getpid()}", int((time.time() + TERM) * 1000))
+        holder = f"{_OURS}{os.uname().nodename}:{os.getpid()}"
+        return _Body(holder, int((time.time() + TERM) * 1000))
+
+    def _renewed(self, body: _Body) -> None:
+        self.renew_at = body.expires_at / 1000 - TERM / 2
 
     def _link(self, path: str, body: _Body) -> bool:
         with disk.staged(path, [values.dumps(body)], durable=False, prefix=_TEMPORARY) as file:

@@ -4,7 +4,9 @@ import fcntl
 import os
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
+
+from namzu_store.log import disk
 
 _held: set[int] = set()
 forks = 0
@@ -45,31 +47,45 @@ def try_lock(fd: int) -> bool:
     return True
 
 
-def close(fd: int) -> None:
+def unlock(fd: int) -> None:
+    """Closing is not enough: a child that is just being started has a copy of the descriptor."""
     _held.discard(fd)
-    with suppress(OSError):
-        fcntl.flock(fd, fcntl.LOCK_UN)
-    os.close(fd)
+    fcntl.flock(fd, fcntl.LOCK_UN)
+
+
+def close(fd: int) -> None:
+    try:
+        unlock(fd)
+    finally:
+        os.close(fd)
 
 
 def is_held(path: str) -> bool:
     try:
         fd = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
-    except OSError:
+    except OSError as error:
+        disk.raise_if_passing(error)
         return False
     try:
-        return not _attempt(fd, fcntl.LOCK_SH)
+        held = not _attempt(fd, fcntl.LOCK_SH)
+        unlock(fd)
+        return held
     finally:
-        close(fd)
+        os.close(fd)
 
 
 @contextmanager
 def holding(path: str, *, shared: bool = False) -> Iterator[None]:
     """Wait for the lock on a file or folder that exists."""
-    fd = os.open(path, os.O_RDONLY)
-    _held.add(fd)
-    try:
-        fcntl.flock(fd, fcntl.LOCK_SH if shared else fcntl.LOCK_EX)
-        yield
+    with disk.reporting("lock", path):
+        fd = os.open(path, os.O_RDONLY)
+    try:  # either step frees the lock, and Ctrl-C can cut out only one
+        try:
+            _held.add(fd)
+            fcntl.flock(fd, fcntl.LOCK_SH if shared else fcntl.LOCK_EX)
+            yield
+        finally:
+            unlock(fd)
     finally:
-        close(fd)
+        _held.discard(fd)
+        os.close(fd)

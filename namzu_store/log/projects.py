@@ -25,6 +25,7 @@ def read(home: str, slug: str) -> ProjectFile | None:
     except (FileNotFoundError, NotADirectoryError):
         return None
     except (OSError, ValueError, RecursionError) as error:
+        disk.raise_if_passing(error)
         raise DamagedDataError(
             f"{path} cannot be read ({error}); remove it and the next writer makes a new one",
             path=path,

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 from hashlib import sha256
-from io import BytesIO
+from io import BytesIO, FileIO
 from itertools import pairwise
 from typing import Any, NamedTuple, Self
 
@@ -11,7 +11,7 @@ from namzu_store.errors import DamagedDataError, NamzuError, NewerFormatError
 from namzu_store.format import chain, values
 from namzu_store.format.chain import START, Checked, Damage, Head
 from namzu_store.format.records import Record, SessionStarted
-from namzu_store.log import layout
+from namzu_store.log import disk, layout
 
 _CHUNK = 1 << 20
 _FIRST_LOOK = 8192
@@ -53,14 +53,15 @@ class LogFile:
         self.path = path
         self.session_id = layout.session_id_of(path)
         self._scrub = scrub
-        self._fd = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+        self._file = FileIO(path, opener=disk.without_waiting)
+        self._fd = self._file.fileno()
         self.stamp = Stamp.of(os.fstat(self._fd))
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        os.close(self._fd)
+        self._file.close()
 
     def bytes_at(self, offset: int, length: int) -> bytes:
         return os.pread(self._fd, length, offset)
@@ -144,8 +145,8 @@ class LogFile:
             end, size = start, _CHUNK
         return 0
 
-    def _lines_backwards(self) -> Iterator[tuple[bytes, int]]:
-        end, size = self._line_start(self.stamp.size), _FIRST_LOOK
+    def _lines_backwards(self, before: int | None) -> Iterator[tuple[bytes, int]]:
+        end, size = self._line_start(self.stamp.size if before is None else before), _FIRST_LOOK
         while end:
             start = max(0, end - size)
             lines = BytesIO(self.bytes_at(start, end - start)).readlines()[bool(start) :]
@@ -156,13 +157,15 @@ class LogFile:
                 yield line, end
             size = min(size * 4, _CHUNK) if lines else size * 4
 
-    def backwards(self, holding: bytes = b"") -> Iterator[tuple[Record, Head]]:
-        """Records from the last whole line back, each line checked against the one after it.
+    def backwards(
+        self, holding: bytes = b"", before: int | None = None
+    ) -> Iterator[tuple[Record, Head]]:
+        """Records back from the end or an offset, each line checked against the one after it.
 
         Lines that are not `holding` these bytes are checked too, but not parsed.
         """
         later = None
-        for line, offset in self._lines_backwards():
+        for line, offset in self._lines_backwards(before):
             digest = sha256(line).hexdigest()
             if later and digest.encode() not in later:
                 raise self.first_damage()

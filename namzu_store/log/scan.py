@@ -1,16 +1,23 @@
 """Finds the files of a home that the index is made from."""
 
+import errno
 import os
 import stat
 from collections.abc import Iterable
 
 from namzu_store.format.values import scrub
-from namzu_store.log import layout
+from namzu_store.log import disk, layout
 
 Listing = dict[str, int]
 """Paths relative to the home, each with a number that changes when the file does."""
 
 MISSING, UNREADABLE, LEGACY = 0, 1, 2
+
+
+def raise_unless_unreadable(error: OSError) -> None:
+    """A bad sector costs its file and no more, though it may pass."""
+    if error.errno != errno.EIO:
+        disk.raise_if_passing(error)
 
 
 def signature(found: os.stat_result) -> int:
@@ -22,7 +29,8 @@ def signature_of(path: str) -> int:
         found = os.stat(path)
     except (FileNotFoundError, NotADirectoryError, ValueError):
         return MISSING
-    except OSError:
+    except OSError as error:
+        raise_unless_unreadable(error)
         return UNREADABLE
     return signature(found) if stat.S_ISREG(found.st_mode) else MISSING
 
@@ -47,6 +55,8 @@ class Scan:
                 self._project_files("/".join(parts[:2]))
             elif parts[-1] == layout.SUBAGENTS:
                 self._logs(self._subagents(path.rpartition("/")[0]))
+            elif parts[-1].endswith(layout.SHELTER):
+                self._logs([path])
             elif "." not in parts[-1]:
                 self._logs(self._subagents(path))
             elif found := signature_of(f"{self._home}/{path}"):
@@ -59,7 +69,8 @@ class Scan:
                 entries = list(found)
         except (FileNotFoundError, NotADirectoryError):
             return []
-        except OSError:
+        except OSError as error:
+            raise_unless_unreadable(error)
             self.files[folder] = UNREADABLE
             return []
         self.folders.append(folder)
@@ -112,13 +123,14 @@ class Scan:
                 try:
                     if not named[1]:
                         if entry.is_dir(follow_symlinks=False):
-                            pending += self._subagents(path)
+                            is_shelter = path.endswith(layout.SHELTER)
+                            pending += [path] if is_shelter else self._subagents(path)
                     elif entry.is_file():
                         files[path] = signature(entry.stat())
-                except PermissionError:
-                    files[path] = UNREADABLE
-                except OSError:  # it has just gone, or is a loop of links
-                    pass
+                except OSError as error:
+                    raise_unless_unreadable(error)
+                    if error.errno not in (errno.ENOENT, errno.ENOTDIR, errno.ELOOP):
+                        files[path] = UNREADABLE
 
 
 def whole_home(home: str) -> Scan:

@@ -75,6 +75,7 @@ def read(log: str, seq: int, spill: Spill) -> bytes:
     try:
         data = disk.read(path, spill.bytes + 1)
     except OSError as error:
+        disk.raise_if_passing(error)
         why = "is missing" if isinstance(error, FileNotFoundError) else "cannot be read"
         raise _damaged(log, seq, spill, f"{why} ({error.strerror})") from None
     if len(data) != spill.bytes or sha256(data).hexdigest() != spill.sha256:

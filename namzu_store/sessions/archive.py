@@ -2,10 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterator
 from contextlib import suppress
-
-import msgspec
 
 from namzu_store.errors import (
     DamagedDataError,
@@ -14,11 +11,8 @@ from namzu_store.errors import (
     SessionBusyError,
     WorkspaceError,
 )
-from namzu_store.format import chain, drafts, ids, skeleton
-from namzu_store.format.chain import START, Draft
-from namzu_store.format.records import Message
-from namzu_store.format.state import Tombstone
-from namzu_store.log import bundles, disk, layout
+from namzu_store.format import ids
+from namzu_store.log import bundles, disk, layout, lease, shelter, tombstones
 from namzu_store.model import Session
 from namzu_store.sessions import family, intents, unpacking
 from namzu_store.sessions.context import Context
@@ -68,22 +62,65 @@ class Archive:
     def _bury(self, journal: Journal, bundle: str) -> None:
         context, log = self._context, journal.path
         files, tombstone = list(bundles.files_of(log)), layout.tombstone_of(log)
+        stand_in = f"{bundle}{layout.TOMBSTONE}"
+
+        def commit() -> None:
+            intents.remove_log(log)  # until now the log hid the tombstone
+            if os.path.islink(tombstone):
+                with suppress(OSError):  # else the link goes on serving
+                    disk.replace(tombstone, disk.chunks(stand_in))
+                    disk.remove(stand_in)
+
         try:
+            self._require_no_child_at_work(log)
             disk.make_folders(os.path.dirname(bundle))
             disk.publish(bundle, bundles.pack(context.home, files))
             bundles.unpack(bundle, None)
-            disk.replace(tombstone, _tombstone_lines(journal, bundle))
-        except BaseException:
-            disk.remove(tombstone, durable=True)
-            disk.remove(bundle)
+            self._write_tombstone(journal, bundle, stand_in)
+            with context.structure():
+                self._require_no_child_at_work(log)
+                shelter.move_in(context.home, log)
+                self._note_changes(log)
+                context.index.erase([context.relative(log)], commit)
+        except BaseException as error:
+            self._note_changes(log)
+            if os.path.exists(log):
+                for made in (tombstone, stand_in, bundle):
+                    disk.remove(made, durable=True)
+            elif not isinstance(error, Exception):  # Ctrl-C must not leave its text behind
+                with context.structure():
+                    context.index.erase([context.relative(log)], commit)
             raise
 
-        def remove_files() -> None:
-            disk.remove(log, durable=True)  # the commit: until now the log hid the tombstone
-            intents.remove_side_files(log)
+    def _write_tombstone(self, journal: Journal, bundle: str, stand_in: str) -> None:
+        """On a full disk it is a link to a file beside the bundle, until the log has made room."""
+        home, log, state = self._context.home, journal.path, journal.state()
+        tombstone = layout.tombstone_of(log)
+        try:
+            disk.replace(tombstone, tombstones.lines(home, log, state, bundle))
+        except OSError as error:
+            if not disk.is_full(error):
+                raise
+            disk.publish(stand_in, tombstones.lines(home, log, state, bundle))
+            lease.remove_files(journal.appender.folder)  # even a link needs a block
+            disk.remove(tombstone)
+            disk.symlink(stand_in, tombstone)
+            disk.sync_folder(os.path.dirname(tombstone))
 
-        context.changed(tombstone)
-        context.index.erase([context.relative(log)], remove_files)
+    def _require_no_child_at_work(self, log: str) -> None:
+        """Their logs are about to move."""
+        home = self._context.home
+        for child in shelter.exposed(home, log) + shelter.logs_in(home, layout.shelter(log)):
+            intents.require_no_writer(child)
+
+    def _note_changes(self, log: str) -> None:
+        for path in (
+            log,
+            layout.tombstone_of(log),
+            layout.children_folder(log),
+            layout.shelter(log),
+        ):
+            self._context.changed(path)
 
     def restore(self, id: str, bundle: PathLike | None = None) -> None:
         """Bring back the same bytes. Name the bundle if it has moved; it is left in place."""
@@ -101,10 +138,16 @@ class Archive:
                 if bundles.hash_of(path) != tombstone.sha256:
                     message = f"{path} is not the bundle that session {place.id} went into"
                     raise DamagedDataError(message, path=path)
-                with unpacking.staged(context, path) as (found, _):
-                    unpacking.install(context, found[0], layout.log_of(place.path))
-                tombstones = [context.relative(place.path)]
-                context.index.erase(tombstones, lambda: disk.remove(place.path, durable=True))
+                log = layout.log_of(place.path)
+                self._require_no_child_at_work(log)
+                try:
+                    with unpacking.staged(context, path) as (found, _):
+                        unpacking.install(context, found[0], log)
+                    shelter.move_out(log)
+                    name = context.relative(place.path)
+                    context.index.erase([name], lambda: disk.remove(place.path, durable=True))
+                finally:
+                    self._note_changes(log)
 
     def retain(
         self,
@@ -135,31 +178,11 @@ class Archive:
         return chosen
 
     def _retire(self, session: Session, folder: str) -> None:
-        intents.require_no_writer(f"{self._context.home}/{session.log_path}")
+        log = f"{self._context.home}/{session.log_path}"
+        with disk.reporting("read", log):
+            intents.require_no_writer(log)
+            self._require_no_child_at_work(log)
         if folder:
             self.put(session.id, folder)
         elif session.workspace:
             self._context.shared.workspaces.require_clean(session.workspace)
-
-
-def _tombstone_lines(journal: Journal, bundle: str) -> Iterator[bytes]:
-    head = START
-    for draft in _tombstone_records(journal, bundle):
-        line, head = chain.link(draft, head, journal.id, 1)
-        yield line
-
-
-def _tombstone_records(journal: Journal, bundle: str) -> Iterator[Draft]:
-    state, messages = journal.state(), set()
-    with journal.read() as log:
-        for batch in log.batches():
-            for record, offset in zip(batch.records, batch.offsets, strict=True):
-                if isinstance(record, Message):
-                    messages.add(record.message_id)
-                if draft := skeleton.bone(log.fields_at(offset)):
-                    yield draft
-    yield drafts.titled(state.title or "", "derived")
-    stone = Tombstone(
-        bundle, bundles.hash_of(bundle), state.head.seq, len(messages), state.updated_at
-    )
-    yield journal.fact("tombstone", msgspec.to_builtins(stone))

@@ -12,10 +12,11 @@ from namzu_store.format import drafts, ids, text, values
 from namzu_store.format.chain import Draft
 from namzu_store.format.lineage import Claim
 from namzu_store.format.state import Traits
-from namzu_store.log import disk, layout
+from namzu_store.log import disk, hints, layout
 from namzu_store.model import Actor, Edge, ExternalRef, Workspace, WorkspaceSpec
 from namzu_store.sessions import family
-from namzu_store.sessions.context import Context, Place, Tenant
+from namzu_store.sessions.context import Context, Tenant
+from namzu_store.sessions.finder import Place
 from namzu_store.sessions.journal import Journal
 from namzu_store.sessions.project_log import ProjectLog
 
@@ -73,39 +74,69 @@ def abandon(journal: Journal) -> None:
     """Leave nothing of a log that was never published."""
     journal.close()
     if not os.path.exists(journal.path):
-        with suppress(OSError):
+        with suppress(OSError):  # the caller is told of the first failure
+            hints.remove(journal.context.home, journal.id)
             disk.remove_tree(journal.appender.folder, sparing=layout.SUBAGENTS)
+
+
+def _project_for(context: Context, birth: Birth, thread: str | None) -> ProjectLog:
+    project = ProjectLog.ensure(context, birth.cwd)
+    if thread is not None:
+        birth.thread_id = context.tenant.thread_id(thread)
+        birth.traits.thread = thread
+    project.require_open_thread(birth.thread_id)
+    return project
+
+
+@contextmanager
+def _reserving(context: Context, session_id: str) -> Iterator[None]:
+    """An id that comes from a reference may be in use, or wanted by another process too."""
+    if not ids.is_derived(session_id):
+        yield
+        return
+    if context.locate(session_id):
+        raise exists(session_id)
+    with hints.reserving(context.home, session_id):
+        if context.locate(session_id):
+            raise exists(session_id)
+        yield
 
 
 @contextmanager
 def root(context: Context, birth: Birth, thread: str | None, *, writer: bool) -> Iterator[Journal]:
     """Fill the journal inside the block; the session appears, whole, when it ends."""
     birth.records(birth.id, context.tenant)  # refuse bad input before a project is made
-    with context.structure(shared=True):
-        project = ProjectLog.ensure(context, birth.cwd)
-        if thread is not None:
-            birth.thread_id = context.tenant.thread_id(thread)
-            birth.traits.thread = thread
-        project.require_open_thread(birth.thread_id)
-        workspace = birth.traits.workspace
-        journal = begin(context, project, birth, writer=writer)
-        try:
-            if workspace:
+    workspace, journal, is_taken = birth.traits.workspace, None, False
+    try:
+        if workspace:  # a driver may take minutes, so not under the home's lock
+            with context.structure(shared=True):
+                _project_for(context, birth, thread)
+            with disk.reporting("make", workspace.path):
                 context.shared.workspaces.create(workspace)
-            yield journal
-            if thread is not None and birth.thread_id:
-                project.ensure_thread(birth.thread_id, thread)
-            journal.publish()
-        except BaseException as error:
-            abandon(journal)
-            if workspace:
-                context.shared.workspaces.dispose(workspace)
-            if isinstance(error, FileExistsError):
-                raise exists(birth.id) from None
-            raise
-    context.remember(birth.id, journal.path)
-    if not writer:
-        journal.close()
+        with context.structure(shared=True), _reserving(context, birth.id):
+            project = _project_for(context, birth, thread)
+            journal = begin(context, project, birth, writer=writer)
+            try:
+                yield journal
+                if thread is not None and birth.thread_id:
+                    project.ensure_thread(birth.thread_id, thread)
+                try:
+                    journal.publish()
+                except FileExistsError:
+                    is_taken = True
+                    raise exists(birth.id) from None
+            except BaseException:
+                abandon(journal)
+                raise
+        context.remember(birth.id, journal.path)
+        if not writer:
+            journal.close()
+    except BaseException:
+        if journal:
+            journal.close()
+        if workspace and (is_taken or not (journal and os.path.exists(journal.path))):
+            context.shared.workspaces.dispose(workspace)
+        raise
 
 
 def exists(session_id: str) -> RefusedError:
@@ -129,23 +160,34 @@ class Child(msgspec.Struct):
     id: str = msgspec.field(default_factory=ids.new_id)
 
 
-def _plan(parent: Journal, project: ProjectLog, children: Sequence[Child]) -> list[Birth]:
-    """Every refusal comes from here, before anything is written."""
-    context, state, limits = parent.context, parent.state(), project.project()
+def _check(parent: Journal, project: ProjectLog, children: Sequence[Child]) -> tuple[str, int]:
+    """Every refusal comes from here. Returns the parent's root and depth."""
+    context, limits = parent.context, project.project()
     member = family.Member(Place(parent.id, parent.path, parent.slug), parent.digest())
     _, root_id, depth = family.ancestors(context, member)
-    project.require_open_thread(state.thread_id)
+    project.require_open_thread(member.state.thread_id)
     family.check_depth(limits, depth + 1)
     family.check_width(context, limits, member, len(children))
-    cwd, births = limits.cwd or state.cwd or "", []
     for child in children:
         family.check_intervention(context, limits, child.id, child.edge.follows_up)
+    return root_id, depth
+
+
+def _plan_workspace(parent: Journal, project: ProjectLog, child: Child) -> Workspace | None:
+    if child.workspace is None:
+        return None
+    state = parent.state()
+    cwd, plan = project.file().cwd or state.cwd or "", parent.context.shared.workspaces.plan
+    return plan(child.workspace, parent.slug, cwd, child.id, state.traits.workspace)
+
+
+def _plan(parent: Journal, project: ProjectLog, children: Sequence[Child]) -> list[Birth]:
+    context, state = parent.context, parent.state()
+    root_id, depth = _check(parent, project, children)
+    cwd, births = project.file().cwd or state.cwd or "", []
+    for child in children:
         claim = Claim(child.edge, "provisional", root_id, depth + 1)
         traits = Traits(thread=state.traits.thread, actor=child.actor, claim=claim)
-        if child.workspace:
-            traits.workspace = context.shared.workspaces.plan(
-                child.workspace, parent.slug, cwd, child.id, state.traits.workspace
-            )
         birth = Birth(id=child.id, cwd=cwd, agent=child.agent, traits=traits)
         birth.thread_id, birth.title_source = state.thread_id, "derived"
         birth.title = text.one_line(child.edge.description or "", text.TITLE_LENGTH)
@@ -175,36 +217,42 @@ def bear(
     context, intent = parent.context.as_tenant(tenant), layout.birth_intent(parent.path)
     project = ProjectLog(context, parent.slug)
     journals: list[Journal] = []
-    with parent.lock, context.structure(shared=True), disk.reporting("spawn from", parent.path):
-        births = _plan(parent, project, children)
-        intended = [_Intended(b.id, "parent" in b.lineage, b.traits.workspace) for b in births]
+    with parent.lock, disk.reporting("spawn from", parent.path):
+        _check(parent, project, children)
+        workspaces = [_plan_workspace(parent, project, child) for child in children]
+        intended = [
+            _Intended(child.id, child.turn_id is not None, workspace)
+            for child, workspace in zip(children, workspaces, strict=True)
+        ]
         undo_uncommitted(parent)
         try:
             parent.appender.ready()
             disk.make_folders(parent.appender.folder)
             disk.replace(intent, [values.dumps(intended)], durable=context.shared.durable)
-            for birth in births:
-                if birth.traits.workspace:
-                    context.shared.workspaces.create(birth.traits.workspace)
-                if "parent" in birth.lineage:
-                    disk.make_folders(os.path.dirname(birth.path))
-                journals.append(begin(context, project, birth, writer=writer))
-                journals[-1].publish()
-            parent.write(commit)
-            parent.commit()
+            for workspace in filter(None, workspaces):  # not under the home's lock: it is slow
+                context.shared.workspaces.create(workspace)
+            with context.structure(shared=True):
+                births = _plan(parent, project, children)
+                for birth, planned in zip(births, workspaces, strict=True):
+                    birth.traits.workspace = planned
+                    if "parent" in birth.lineage:
+                        disk.make_folders(os.path.dirname(birth.path))
+                    journals.append(begin(context, project, birth, writer=writer))
+                    journals[-1].publish()
+                parent.write(commit)
+                parent.commit()
+            disk.discard(intent)
+            for journal in journals:
+                context.remember(journal.id, journal.path)
+                if not writer:
+                    journal.close()
+            return journals
         except BaseException:
             for journal in journals:
-                journal.close()
+                abandon(journal)
             with suppress(OSError, NamzuError):  # else the next writer does it
                 undo_uncommitted(parent)
             raise
-        with suppress(OSError):
-            disk.remove(intent)
-    for journal in journals:
-        context.remember(journal.id, journal.path)
-        if not writer:
-            journal.close()
-    return journals
 
 
 def undo_uncommitted(parent: Journal) -> None:
@@ -227,6 +275,7 @@ def undo_uncommitted(parent: Journal) -> None:
             continue
         context.shared.workspaces.dispose_if_known(child.workspace)
         disk.remove(path, durable=True)
+        hints.remove(context.home, child.id)
         disk.remove_tree(layout.session_folder(path))
         disk.remove_if_empty(os.path.dirname(nested))
         context.changed(path)

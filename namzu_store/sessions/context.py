@@ -5,7 +5,7 @@ import re
 import threading
 import weakref
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import cached_property
 from itertools import count
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
@@ -17,17 +17,18 @@ from namzu_store.errors import (
     ClosedError,
     InvalidInputError,
     NotFoundError,
-    RefusedError,
     TenantIsolationError,
 )
 from namzu_store.format import ids, values
 from namzu_store.index import listing
 from namzu_store.index.keeper import Index
-from namzu_store.log import disk, layout, locks, scan
+from namzu_store.log import disk, layout, locks
 from namzu_store.model import ExternalRef
+from namzu_store.sessions.finder import Finder, Place
 
 if TYPE_CHECKING:
-    from namzu_store.sessions.journal import Ending, Journal
+    from namzu_store.log.endings import Ending
+    from namzu_store.sessions.journal import Journal
     from namzu_store.sessions.writer import SessionWriter
     from namzu_store.workspaces.registry import Registry
 
@@ -35,8 +36,8 @@ T = TypeVar("T")
 
 IMPORTED = ("legacy", "claude-code", "codex")
 """A session that came from one of these is also found by the id that it had there."""
-_REMEMBERED_PLACES = 20_000
 _structure = threading.local()
+os.register_at_fork(after_in_child=lambda: _structure.__dict__.clear())
 
 
 class Tenant(NamedTuple):
@@ -54,29 +55,11 @@ class Tenant(NamedTuple):
 OWNER = Tenant()
 
 
-class Place(NamedTuple):
-    """Where a session's log, or its tombstone, is."""
-
-    id: str
-    path: str
-    slug: str
-
-    @property
-    def cold(self) -> bool:
-        return self.path.endswith(layout.TOMBSTONE)
-
-    def warm(self) -> "Place":
-        if self.cold:
-            message = f"session {self.id} is in cold storage; restore it first"
-            raise RefusedError(message, reason="archived")
-        return self
-
-
 class Shared:
     def __init__(self, home: str, index: str | None, durable: bool) -> None:
         self.home, self.durable = home, durable
         self.index = Index(home, index)
-        self.places: dict[str, Place] = {}
+        self.finder = Finder(home, self.index)
         self.journals: weakref.WeakValueDictionary[str, Journal] = weakref.WeakValueDictionary()
         self.writers: weakref.WeakValueDictionary[str, SessionWriter] = (
             weakref.WeakValueDictionary()
@@ -105,7 +88,7 @@ class Context:
         if self.shared.closed:
             raise ClosedError(f"the store at {self.home} is closed")
         for journal in tuple(self.shared.batching):
-            journal.flush_if_free()
+            journal.flush_own_batch()
 
     def query(self, read: Callable[[apsw.Connection], T]) -> T:
         self.enter()
@@ -147,33 +130,10 @@ class Context:
         return place
 
     def locate(self, session_id: str, *, walk: bool = True) -> Place | None:
-        """Works without the index, which is only asked for a hint."""
-        places = self.shared.places
-        place = places.get(session_id)
-        if place and os.access(place.path, os.F_OK):
-            return place
-        if not ids.is_uuid(session_id):  # a log may name anything as its parent or child
-            return None
-        hinted = self.index.peek(lambda db: listing.files_of(db, session_id)) or []
-        found = [path for name in hinted if os.path.isfile(path := f"{self.home}/{name}")][:1]
-        if found and os.path.isfile(layout.log_of(found[0])):
-            found = [layout.log_of(found[0])]
-        found = found or scan.top_level_logs(self.home, session_id)
-        if not found and walk and not ids.is_derived(session_id):  # derived ones never nest
-            names = scan.whole_home(self.home).files
-            found = [f"{self.home}/{n}" for n in names if layout.session_id_of(n) == session_id]
-        if not found:
-            places.pop(session_id, None)
-            return None
-        return self.remember(session_id, found[0] if len(found) == 1 else _best_copy(found))
+        return self.shared.finder.locate(session_id, walk=walk)
 
     def remember(self, session_id: str, path: str) -> Place:
-        place = Place(session_id, path, layout.slug_of(self.relative(path)))
-        if len(self.shared.places) > _REMEMBERED_PLACES:
-            self.shared.places.clear()
-        if not place.cold:
-            self.shared.places[session_id] = place
-        return place
+        return self.shared.finder.remember(session_id, path)
 
     def _tenant_of(self, place: Place) -> str | None:
         from namzu_store.log.reader import LogFile
@@ -213,29 +173,26 @@ class Context:
         if not os.access(folder, os.F_OK):
             with disk.reporting("create", folder):
                 disk.make_folders(folder, levels=2)
-        held.add(self.home)
-        try:
-            for finished in count():
-                with locks.holding(folder, shared=shared):
-                    if not os.access(layout.home_intent(self.home), os.F_OK):
-                        yield bool(finished)
-                        return
-                with locks.holding(folder):
-                    from namzu_store.sessions import intents
+        for finished in count():
+            with _holding(folder, shared, held, self.home):
+                if not os.access(layout.home_intent(self.home), os.F_OK):
+                    yield bool(finished)
+                    return
+            from namzu_store.sessions import intents
 
-                    intents.finish(self.as_tenant(OWNER))
+            with _holding(folder, False, held, self.home):
+                intents.finish(self.as_tenant(OWNER))
+            intents.dispose_of_workspaces(self)
+
+
+@contextmanager
+def _holding(folder: str, shared: bool, held: set[str], home: str) -> Iterator[None]:
+    with locks.holding(folder, shared=shared):
+        try:  # twice, since Ctrl-C can cut out one
+            try:
+                held.add(home)
+                yield
+            finally:
+                held.discard(home)
         finally:
-            held.discard(self.home)
-
-
-def _best_copy(paths: list[str]) -> str:
-    """The one that the index would show."""
-    from namzu_store.log import digests
-
-    def rank(path: str) -> tuple[bool, int, str]:
-        records = 0
-        with suppress(OSError):
-            records = digests.of(path).state.head.seq
-        return path.endswith(layout.TOMBSTONE), -records, path
-
-    return min(paths, key=rank)
+            held.discard(home)

@@ -21,7 +21,8 @@ from namzu_store.model import (
     WorkspaceSpec,
 )
 from namzu_store.sessions import arguments, births, family
-from namzu_store.sessions.context import Context, Place
+from namzu_store.sessions.context import Context
+from namzu_store.sessions.finder import Place
 from namzu_store.sessions.journal import Journal, editing
 from namzu_store.sessions.project_log import ProjectLog
 

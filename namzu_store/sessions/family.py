@@ -12,7 +12,8 @@ from namzu_store.index import listing
 from namzu_store.log import digests, disk, layout, scan
 from namzu_store.log.digests import Digest
 from namzu_store.model import Deliverable, Edge, Project
-from namzu_store.sessions.context import Context, Place
+from namzu_store.sessions.context import Context
+from namzu_store.sessions.finder import Place
 
 
 class Member(NamedTuple):
@@ -31,7 +32,7 @@ def read(place: Place) -> Member:
 
 def relative_of(context: Context, near: Place, session_id: str) -> Member | None:
     """A parent or child. The home is not walked for one whose log is gone."""
-    if session_id not in context.shared.places:
+    if not context.shared.finder.knows(session_id):
         for name in layout.near(context.relative(near.path), session_id):
             for path in (f"{context.home}/{name}", layout.tombstone_of(f"{context.home}/{name}")):
                 if layout.session_id_of(path) == session_id and scan.signature_of(path):

@@ -5,9 +5,16 @@ from contextlib import suppress
 
 import msgspec
 
-from namzu_store.errors import DamagedDataError, NotFoundError, SessionBusyError
-from namzu_store.format import values
-from namzu_store.log import disk, layout, lease, locks
+from namzu_store.errors import (
+    DamagedDataError,
+    NotFoundError,
+    RefusedError,
+    SessionBusyError,
+    StorageError,
+    warn,
+)
+from namzu_store.format import ids, values
+from namzu_store.log import disk, hints, layout, lease, locks, shelter
 from namzu_store.model import Workspace
 from namzu_store.sessions.context import Context
 from namzu_store.sessions.journal import Journal
@@ -29,64 +36,113 @@ class Intent(msgspec.Struct, omit_defaults=True):
 def require_no_writer(path: str) -> None:
     """Under the structure lock, none can come until that is released."""
     top = lease.top(layout.session_folder(path))
-    if locks.is_held(path) or (top.holder and not top.is_local):
+    if locks.is_held(path) or top.is_foreign:
         holder, session_id = top.holder or "another writer", layout.session_id_of(path)
         message = f"session {session_id} is held by {holder} ({path}); close that writer first"
         raise SessionBusyError(message, session_id=session_id, holder=holder)
 
 
 def carry_out(context: Context, intent: Intent, parent: Journal | None = None) -> None:
-    """Call under the exclusive structure lock."""
+    """Call under the exclusive structure lock, and `dispose_of_workspaces` after it."""
     path = layout.home_intent(context.home)
-    with disk.reporting("write", path):
-        disk.make_folders(os.path.dirname(path))
-        with disk.staged(path, [values.dumps(intent)]) as staged:
-            disk.link(staged, path)
-    finish(context, parent)
+    try:
+        with disk.reporting("write", path):
+            disk.make_folders(os.path.dirname(path))
+            with disk.staged(path, [values.dumps(intent)]) as staged:
+                disk.link(staged, path)
+        finish(context, parent)
+    except Exception:
+        raise
+    except BaseException:  # Ctrl-C must not leave a part to be seen
+        finish(context, parent)
+        raise
 
 
 def finish(context: Context, parent: Journal | None = None) -> None:
-    """Every step can be done twice."""
     path = layout.home_intent(context.home)
     with disk.reporting("finish the change recorded in", path):
-        try:
-            intent = msgspec.json.decode(disk.read(path, values.MAX_BODY), type=Intent)
-        except FileNotFoundError:
+        intent = _read(path)
+        if intent is None:
             return
-        except ValueError as error:
-            raise DamagedDataError(
-                f"{path} cannot be read ({error}); remove it", path=path
-            ) from None
-        if intent.delete:
-            context.index.erase(intent.delete, lambda: _delete(context, intent))
-        if intent.detach:
-            _detach(context, *intent.detach, parent)
-        if intent.move:
-            _move(context, *intent.move)
-        disk.remove(path, durable=True)
+        apply(context, intent, parent)
+        if intent.workspaces:
+            folder = layout.disposals(context.home)
+            disk.make_folders(folder)
+            disk.move(path, f"{folder}/{ids.new_id()}")
+        else:
+            disk.remove(path, durable=True)
         disk.remove_if_empty(os.path.dirname(path))
 
 
-def remove_side_files(log: str) -> None:
+def _read(path: str) -> Intent | None:
+    try:
+        return msgspec.json.decode(disk.read(path, values.MAX_BODY), type=Intent)
+    except FileNotFoundError:
+        return None
+    except ValueError as error:
+        raise DamagedDataError(f"{path} cannot be read ({error}); remove it", path=path) from None
+
+
+def apply(context: Context, intent: Intent, parent: Journal | None) -> None:
+    """All but the workspaces. Every step can be done twice."""
+    if intent.delete:
+        context.index.erase(intent.delete, lambda: _delete(context, intent))
+    if intent.detach:
+        _detach(context, *intent.detach, parent)
+    if intent.move:
+        _move(context, *intent.move)
+
+
+def dispose_of_workspaces(context: Context) -> None:
+    """Those of finished deletes. A driver may take minutes, so this runs under no lock of ours."""
+    folder = layout.disposals(context.home)
+    with disk.reporting("dispose of the workspaces listed in", folder):
+        for name in os.listdir(folder) if os.path.isdir(folder) else ():
+            path = f"{folder}/{name}"
+            with suppress(FileNotFoundError), open(path, "rb", buffering=0) as file:
+                try:
+                    intent = _read(path) if locks.try_lock(file.fileno()) else None
+                    for workspace in intent.workspaces if intent else ():
+                        context.shared.workspaces.dispose_if_known(workspace)
+                    if intent:
+                        disk.remove(path, durable=True)
+                finally:
+                    locks.unlock(file.fileno())
+
+
+def remove_log(log: str) -> None:
     """Children that live in the session's folder are sessions of their own, and stay."""
+    with suppress(FileNotFoundError):
+        _remove_other_names(log)
+    disk.remove(log, durable=True)  # first, so that no log is left without its side files
     disk.remove_tree(layout.session_folder(log), sparing=layout.SUBAGENTS)
     disk.remove(layout.child_meta(log), durable=True)
 
 
+def _remove_other_names(log: str) -> None:
+    """A crash just after a log was given its name leaves the temporary one too."""
+    found = os.stat(log)
+    for entry in list(os.scandir(os.path.dirname(log))) if found.st_nlink > 1 else ():
+        if entry.name.startswith(disk.TEMPORARY) and entry.inode() == found.st_ino:
+            disk.remove(entry.path)
+
+
 def _delete(context: Context, intent: Intent) -> None:
     for name in intent.delete:
-        log = f"{context.home}/{name}"
-        disk.remove(log, durable=True)  # first, so that no log is left without its side files
-        remove_side_files(log)
-    for workspace in intent.workspaces:
-        context.shared.workspaces.dispose_if_known(workspace)
+        log, session_id = f"{context.home}/{name}", layout.session_id_of(name) or ""
+        if shelter.move_in(context.home, log):  # children that were unlinked
+            context.changed(layout.session_folder(log))
+            context.changed(layout.shelter(log))
+        remove_log(log)
+        disk.remove_if_empty(layout.shelter(log))
+        hints.remove(context.home, session_id)
+        context.shared.finder.forget(session_id)
     for bundle in intent.bundles:
         disk.remove(bundle, durable=True)
 
 
 def _detach(context: Context, parent_id: str, child_id: str, held: Journal | None) -> None:
-    # If it cannot be written, the parent is as one whose child's log is gone: that is allowed.
-    with suppress(NotFoundError, SessionBusyError, DamagedDataError):
+    try:
         parent = held or Journal.open(context, parent_id)
         try:
             parent.write(parent.fact("edge", {"child_id": child_id, "removed": True}))
@@ -94,11 +150,19 @@ def _detach(context: Context, parent_id: str, child_id: str, held: Journal | Non
         finally:
             if held is None:
                 parent.close()
+    except NotFoundError:
+        pass
+    except (RefusedError, SessionBusyError, DamagedDataError, StorageError) as error:
+        if isinstance(error, StorageError) and not disk.is_full(error):
+            raise
+        warn(f"session {parent_id} still counts its deleted child {child_id} in totals: {error}")
 
 
 def _move(context: Context, old_slug: str, new_slug: str) -> None:
     old, new = ProjectLog(context, old_slug), ProjectLog(context, new_slug)
     source, target = (layout.project_folder(context.home, slug) for slug in (old_slug, new_slug))
+    context.changed(source)
+    context.changed(target)
     if not os.path.isdir(source):
         return
     if settings := old.settings():
@@ -109,11 +173,7 @@ def _move(context: Context, old_slug: str, new_slug: str) -> None:
             if key not in there:
                 new.put(kind, data)
     staying = (layout.PROJECT_FILE, layout.OURS, layout.WORKTREES)
-    # Folders first, so that a log never arrives before its spills.
-    for name in sorted(set(os.listdir(source)) - set(staying), key=lambda name: "." in name):
-        if not os.path.lexists(f"{target}/{name}"):
-            disk.move(f"{source}/{name}", f"{target}/{name}", durable=False)
-    disk.sync_folder(target)
+    disk.merge(source, target, staying=staying)
     disk.remove_tree(f"{source}/{layout.OURS}")
     disk.sync_folder(source)
     if os.listdir(source) in ([], [layout.PROJECT_FILE]):

@@ -2,54 +2,60 @@
 
 import os
 import threading
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, suppress
 
 from namzu_store.errors import NamzuError, NotFoundError
 from namzu_store.format import drafts, rules
-from namzu_store.format.chain import START, Draft, Head
+from namzu_store.format.chain import Draft
 from namzu_store.format.rules import NO_TURN, TurnMark
 from namzu_store.format.state import State
 from namzu_store.index import catalogue
-from namzu_store.log import digests, disk, layout, scan
-from namzu_store.log.appender import Appender
+from namzu_store.log import digests, disk, endings, hints, layout, scan
+from namzu_store.log.appender import Appender, Tip
+from namzu_store.log.endings import Ending
 from namzu_store.log.reader import LogFile
 from namzu_store.log.spills import Outbox
-from namzu_store.sessions.context import Context, Place
+from namzu_store.sessions.batches import Batch
+from namzu_store.sessions.context import Context
+from namzu_store.sessions.finder import Place
 
 CHECKED_WHOLE_UP_TO = 4 << 20
 BRIEF_WAIT = 30.0
 _REMEMBERED_ENDINGS = 20_000
 
 
-class Ending(NamedTuple):
-    """What a writer must know of a log to go on with it."""
-
-    signature: int
-    session_id: str
-    tenant_id: str | None
-    head: Head
-    mark: TurnMark
-
-
 class Journal:
-    """Hold `lock` from looking at `mark` or building records until they are written."""
+    """Hold `lock` from looking at `mark` or building records until they are written.
+
+    `setbacks` counts the failures that may have taken earlier records with them.
+    """
 
     def __init__(self, context: Context, appender: Appender, tenant_id: str | None) -> None:
         self.context, self.appender, self.tenant_id = context, appender, tenant_id
         self.id, self.path = appender.session_id.lower(), appender.path
-        self.lock = threading.RLock()
         self.spill = Outbox(appender.folder)
-        self.mark = self.committed_mark = NO_TURN
+        self.setbacks = 0
+        self._lock = threading.RLock()
         self._relative = context.relative(self.path)
         self._brief = False
-        self._batches = 0
-        self._batch_failure: BaseException | None = None
+        self._batch: Batch | None = None
+        self._settled_at = 0
 
     @property
     def slug(self) -> str:
         return layout.slug_of(self._relative)
+
+    @property
+    def mark(self) -> TurnMark:
+        return self.appender.tip.mark
+
+    @property
+    def lock(self) -> AbstractContextManager[object]:
+        if self.appender.forked:  # the thread that held it may not have come along
+            return threading.RLock()
+        batch = self._batch
+        return batch.lock if batch and batch.has_caller else self._lock
 
     @classmethod
     def create(cls, context: Context, path: str, session_id: str) -> "Journal":
@@ -59,9 +65,19 @@ class Journal:
         return cls(context, appender, context.tenant.id)
 
     def publish(self) -> None:
-        with self._failing():
+        """FileExistsError if there is a log of that name."""
+        try:
+            if layout.session_id_of(self.path):
+                hints.leave(self.context.home, self.id, self.path)
             self.appender.publish()
-        self.context.changed(self.path)
+            self.context.changed(self.path)
+        except FileExistsError:
+            raise
+        except BaseException as error:
+            self.context.changed(self.path)
+            if isinstance(error, OSError):
+                raise disk.failure("write to", self.path, error) from error
+            raise
 
     @classmethod
     def open(cls, context: Context, given: str, wait: float = 0) -> "Journal":
@@ -88,6 +104,7 @@ class Journal:
                 from namzu_store.sessions import births
 
                 births.undo_uncommitted(journal)
+            return journal
         except BaseException as error:
             if appender:
                 appender.close()
@@ -96,7 +113,6 @@ class Journal:
             if isinstance(error, OSError):
                 raise disk.failure("open", place.path, error) from error
             raise
-        return journal
 
     @classmethod
     def _resumed(cls, context: Context, appender: Appender) -> "Journal":
@@ -104,9 +120,9 @@ class Journal:
         if ending is None or ending.signature != scan.signature_of(appender.path):
             ending = _read_ending(context, appender.path)
         appender.session_id = ending.session_id
-        appender.start_at(ending.head)
+        appender.start_at(Tip(ending.head, ending.mark))
         journal = cls(context, appender, ending.tenant_id)
-        journal.mark = journal.committed_mark = ending.mark
+        journal._settled_at = ending.settled_at
         return journal
 
     def claim(self, *, lasting: bool) -> None:
@@ -116,7 +132,7 @@ class Journal:
         self.context.changed(self.path)
 
     def write(self, *records: Draft) -> None:
-        """Durable on return, unless in a batch."""
+        """All or none, whatever is raised. Durable on return, unless in a batch."""
         with self.lock:
             mark, appender = self.mark, self.appender
             try:
@@ -130,66 +146,94 @@ class Journal:
                 appender.ready()
                 if self.spill.waiting:
                     self.spill.write(durable=appender.durable)
-                appender.add(records)
-                self.mark = mark
-                if not self._batches:
+                appender.add(records, mark)
+                if records[-1].turn_id:
+                    self._settled_at = appender.tip.head.seq
+                if not self._batch:
                     self._commit()
             except BaseException as error:
-                raise self._failed(error) from error.__cause__
+                self._after(error, self._flush if self._batch else self._commit)
+                raise
 
     def _commit(self) -> None:
         self.appender.commit()
-        self.committed_mark = self.mark
         self.context.index.writes.note(self._relative)
 
-    def _failed(self, error: BaseException) -> BaseException:
-        if isinstance(error, OSError) and not isinstance(error, FileExistsError):
-            cause, error = error, disk.failure("write to", self.path, error)
-            error.__cause__ = cause
-        if self.appender.head is self.appender.committed:
-            self.mark = self.committed_mark
-            if self._batches:  # the earlier calls of the batch went with it
-                self._batch_failure = error
-        return error
+    def _flush(self) -> None:
+        self.appender.flush()
+        self.context.index.writes.note(self._relative)
 
-    @contextmanager
-    def _failing(self) -> Iterator[None]:
-        try:
-            yield
-        except BaseException as error:
-            raise self._failed(error) from error.__cause__
+    def _after(self, error: BaseException, finish: Callable[[], None]) -> None:
+        """Report a failure of the disk. After Ctrl-C and the like, finish what was begun."""
+        self.setbacks += 1
+        if not isinstance(error, OSError | NamzuError):
+            try:
+                finish()
+            except (OSError, NamzuError) as second:  # it was cut back instead
+                with suppress(NamzuError):
+                    self._after(second, finish)
+            return
+        failure = (
+            disk.failure("write to", self.path, error) if isinstance(error, OSError) else error
+        )
+        if self._batch and self.appender.tip is self.appender.committed:
+            self._batch.failure = failure  # the earlier calls of the batch went with it
+        if failure is not error:
+            raise failure from error
 
     def commit(self) -> None:
         """Make everything durable now, even inside a batch."""
-        with self.lock, self._failing():
-            self._commit()
+        with self.lock:
+            try:
+                self._commit()
+            except BaseException as error:
+                self._after(error, self._commit)
+                raise
+
+    def disown_turn(self) -> None:
+        """Take the running turn as interrupted: nobody is left to end it."""
+        self.appender.add((), TurnMark("interrupted", self.mark.id))
 
     @contextmanager
     def batch(self) -> Iterator[None]:
         """Other threads wait, so that no call of theirs returns before it is durable."""
+        if self._batch and self._batch.has_caller:
+            yield
+            return
         with self.lock:
-            self._batches += 1
-            self.context.shared.batching.add(self)
-            try:
-                yield
+            batch = Batch()
+            try:  # twice, since Ctrl-C can cut out one
+                try:
+                    self._batch = batch
+                    self.context.shared.batching.add(self)
+                    yield
+                finally:
+                    self._end(batch)
+            except BaseException:
+                self._end(batch)
+                raise
             finally:
-                self._batches -= 1
-                if not self._batches:
-                    self.context.shared.batching.discard(self)
-                    failure, self._batch_failure = self._batch_failure, None
-                    self.commit()
-                    if failure:
-                        raise failure
+                if batch.failure:
+                    raise batch.failure
 
-    def flush_if_free(self) -> None:
-        if self.lock.acquire(blocking=False):
+    def _end(self, batch: Batch) -> None:
+        with threading.RLock() if self.appender.forked else batch.lock:
             try:
-                if self._batches and not self.appender.closed:
-                    with self._failing():
-                        self.appender.flush()
-                    self.context.changed(self.path)
+                self.commit()
             finally:
-                self.lock.release()
+                self.context.shared.batching.discard(self)
+                self._batch, batch.is_open = None, False
+
+    def flush_own_batch(self) -> None:
+        """Let the caller read what it wrote in a batch that is still open."""
+        batch = self._batch
+        if batch and batch.has_caller and not self.appender.closed:
+            with batch.lock:
+                try:
+                    self._flush()
+                except BaseException as error:
+                    self._after(error, self._flush)
+                    raise
 
     def fact(self, kind: str, data: Mapping[str, object]) -> Draft:
         return drafts.fact(kind, self.tenant_id, data)
@@ -197,37 +241,43 @@ class Journal:
     def digest(self) -> digests.Digest:
         """What the log says now. The first call in a process reads all of it."""
         self.appender.require_open()
-        self.flush_if_free()
+        self.flush_own_batch()
         with disk.reporting("read", self.path):
             return digests.of(self.path).whole()
 
     def state(self) -> State:
         return self.digest().state
 
-    def read(self) -> LogFile:
-        self.flush_if_free()
-        with disk.reporting("read", self.path):
-            return LogFile(self.path)
+    @contextmanager
+    def read(self) -> Iterator[LogFile]:
+        self.flush_own_batch()
+        with disk.reporting("read", self.path), LogFile(self.path) as log:
+            yield log
 
     def _remember_ending(self) -> None:
-        """Saves a brief writer's successor from reading what this one knows."""
-        appender, endings = self.appender, self.context.shared.endings
-        if self._brief and self.mark == NO_TURN and (signature := appender.signature()):
-            if len(endings) > _REMEMBERED_ENDINGS:
-                endings.clear()
-            identity = appender.session_id, self.tenant_id
-            endings[self.path] = Ending(signature, *identity, appender.committed, NO_TURN)
+        """Saves the next writer from reading what this one knows."""
+        appender, known = self.appender, self.context.shared.endings
+        if self.mark.phase != "running" and (signature := appender.signature()):
+            tip, identity = appender.committed, (appender.session_id, self.tenant_id)
+            ending = Ending(signature, *identity, tip.head, tip.mark, self._settled_at)
+            ending = endings.leave_hint(self.path, ending)
+            if self._brief and self.mark == NO_TURN:
+                if len(known) > _REMEMBERED_ENDINGS:
+                    known.clear()
+                known[self.path] = ending
 
     def close(self) -> None:
+        """It can be called again, also after it was interrupted."""
         with self.lock:
             try:
-                if self._batches and not self.appender.closed:
-                    self.commit()
-                self._remember_ending()
-            finally:
-                if self.context.shared.journals.get(self.id) is self:
-                    del self.context.shared.journals[self.id]
+                if not self.appender.closed:
+                    if self.appender.tip is not self.appender.committed:
+                        self.commit()
+                    self._remember_ending()
                 self.appender.close()
+            except BaseException:
+                self.appender.close()
+                raise
 
 
 def _read_ending(context: Context, path: str) -> Ending:
@@ -238,14 +288,7 @@ def _read_ending(context: Context, path: str) -> Ending:
             digests.of(path).whole()
         elif context.index.peek(lambda db: catalogue.damaged_signature(db, name)) == signature:
             raise log.first_damage()
-        start, (last, head) = log.start(), next(log.backwards(), (None, START))
-        ends_at = last.prev.offset + last.prev.length if last and last.prev else 0
-        if start is None or last is None or ends_at != head.offset:
-            raise log.first_damage()
-        mark = rules.mark_from_end(record for record, _ in log.backwards())
-    return Ending(
-        signature, start.session_id, start.tenant_id and start.tenant_id.lower(), head, mark
-    )
+        return endings.read(log)
 
 
 @contextmanager

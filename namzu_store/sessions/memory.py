@@ -1,5 +1,6 @@
 """A project's notes."""
 
+import os
 from collections.abc import Iterable
 from typing import Any
 
@@ -8,7 +9,7 @@ import msgspec
 from namzu_store.errors import InvalidInputError, NotFoundError
 from namzu_store.format import ids, values
 from namzu_store.index import catalogue, words
-from namzu_store.log import layout, scan
+from namzu_store.log import disk, hints, layout, scan
 from namzu_store.model import Note, NoteFormat, NotePage, NoteStatus
 from namzu_store.sessions import arguments
 from namzu_store.sessions.context import Context
@@ -61,23 +62,35 @@ class Memory:
         )
         data = stored(note)
         log = ProjectLog.find_or_make(self._context, project)
+        with disk.reporting("write to", self._context.home):
+            hints.leave(self._context.home, note.id, log.path)
         log.put("note", data)
         return _note(log, data)
 
     def _holder(self, id: str) -> ProjectLog | None:
         context, key = self._context, values.scrub(id)
-        slugs = context.query(lambda db: catalogue.projects_with_note(db, key))
-        if not slugs:  # another program may just have made it
-            names = scan.project_slugs(context.home)
-            context.index.sync(
-                [context.relative(layout.project_log(context.home, n)) for n in names]
-            )
-            slugs = context.query(lambda db: catalogue.projects_with_note(db, key))
-        return ProjectLog.find(context, slugs[0]) if slugs else None
+
+        def indexed() -> list[str]:
+            return context.query(lambda db: catalogue.projects_with_note(db, key))
+
+        slugs = indexed()
+        with disk.reporting("look for a note in", context.home):
+            hint = hints.read(context.home, key) if ids.is_uuid(key) else None
+            if not slugs and hint:  # another process made it
+                slugs = [layout.slug_of(context.relative(hint))]
+            if slugs and os.path.isfile(layout.project_log(context.home, slugs[0])):
+                return ProjectLog.find(context, slugs[0])
+            if not slugs and context.shared.finder.has_many_projects:
+                return None
+            logs = [layout.project_log(context.home, n) for n in scan.project_slugs(context.home)]
+        # Its project has moved, or was copied here.
+        moved = [layout.project_log(context.home, slug) for slug in slugs]
+        context.index.check([context.relative(log) for log in logs + moved])
+        return next((ProjectLog.find(context, slug) for slug in indexed()), None)
 
     def get(self, id: str) -> Note | None:
         log = self._holder(id)
-        data = log.facts("note").get(id) if log else None
+        data = log.fact("note", id) if log else None
         return _note(log, data) if log and data else None
 
     def update(
@@ -105,7 +118,7 @@ class Memory:
         changes = {name: value for name, value in given.items() if value is not None}
         if log := self._holder(id):
             with log.locked():
-                if before := log.facts("note").get(id):
+                if before := log.fact("note", id):
                     data = stored(msgspec.structs.replace(_note(log, before), **changes))
                     log.put("note", data)
                     return _note(log, data)
@@ -114,9 +127,11 @@ class Memory:
     def delete(self, id: str) -> bool:
         """Whether there was such a note. Its text stays in the project's append-only log."""
         log = self._holder(id)
-        if log is None or id not in log.facts("note"):
+        if log is None or not log.fact("note", id):
             return False
         log.put("note", {"id": id, "deleted": True})
+        if ids.is_uuid(id):
+            disk.discard(layout.place_hint(self._context.home, id))
         return True
 
     def list(

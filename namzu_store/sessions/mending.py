@@ -8,7 +8,8 @@ from namzu_store.log import disk, layout, repair
 from namzu_store.log.appender import Appender
 from namzu_store.log.reader import LogFile
 from namzu_store.model import RepairReport
-from namzu_store.sessions.context import Context, Place
+from namzu_store.sessions.context import Context
+from namzu_store.sessions.finder import Place
 from namzu_store.sessions.project_log import ProjectLog
 
 
@@ -47,8 +48,12 @@ def _mend(context: Context, place: Place, lock: Appender | None) -> RepairReport
         mender, original = repair.Mender(log, log.session_id or project_id, new_start), None
         if damage and lock:
             lock.take_lease(lasting=True)
-            original = repair.rewrite(place.path, mender)
-            context.changed(place.path)
+            try:
+                original = repair.rewrite(place.path, mender)
+                context.changed(place.path)
+            except BaseException:
+                context.changed(place.path)
+                raise
         else:
             for _ in mender.lines():
                 pass

@@ -1,14 +1,13 @@
 """Gets a writer: for a new session, an existing one, or whichever a reference has."""
 
-import os
-from collections.abc import Iterable
-from contextlib import nullcontext, suppress
+from collections.abc import Collection, Iterable
+from contextlib import suppress
 
-from namzu_store.errors import NotFoundError, RefusedError, StorageError
+from namzu_store.errors import NotFoundError, RefusedError
 from namzu_store.format import ids, values
 from namzu_store.format.state import Traits, ref_key
 from namzu_store.index import listing
-from namzu_store.log import digests, layout, projects, scan
+from namzu_store.log import digests, disk, layout, projects, scan
 from namzu_store.model import Actor, ExternalRef, WorkspaceSpec
 from namzu_store.sessions import arguments, births
 from namzu_store.sessions.context import Context
@@ -16,7 +15,7 @@ from namzu_store.sessions.journal import Journal
 from namzu_store.sessions.project_log import PathLike, real_cwd
 from namzu_store.sessions.writer import SessionWriter
 
-_INDEX_PATIENCE = 1.0
+Claimant = tuple[str, str, str | None, bool]
 
 
 def create(
@@ -45,16 +44,14 @@ def create(
         values.label(thread, "a thread's name", 256)
     birth.records(birth.id, context.tenant)
     if workspace:
+        if ref and context.locate(birth.id):
+            raise births.exists(birth.id)
         found = projects.find(context.home, birth.cwd, context.tenant.id)
         slug = found.slug if found else layout.slugs(birth.cwd, context.tenant.id)[0]
         plan = context.shared.workspaces.plan
         birth.traits.workspace = plan(workspace, slug, birth.cwd, birth.id, None)
-    # Racers for one reference may be in different projects, where a file's name cannot stop them.
-    with context.structure() if ref else nullcontext():
-        if ref and context.locate(birth.id):
-            raise births.exists(birth.id)
-        with births.root(context, birth, thread, writer=True) as journal:
-            pass
+    with births.root(context, birth, thread, writer=True) as journal:
+        pass
     return SessionWriter(journal)
 
 
@@ -62,10 +59,10 @@ def resume(context: Context, given: str, wait: float, *, brief: bool = False) ->
     journal = Journal.open(context, given, wait)
     try:
         journal.claim(lasting=not brief)
+        return SessionWriter(journal)
     except BaseException:
         journal.close()
         raise
-    return SessionWriter(journal)
 
 
 def get_or_create(
@@ -88,25 +85,29 @@ def _claimant(context: Context, ref: ExternalRef) -> str | None:
     """A session that took the reference later, or is the SDK's. Never a named tenant's for
     the owner, so that the two do not meet."""
     key = ref_key(ref)
-    try:
-        claims = context.index.query(lambda db: listing.claimants(db, key, key), _INDEX_PATIENCE)
-    except StorageError:
-        claims = _claims_in_logs(context, key)
-    for _, session_id, tenant_id, named in claims:
+    claims, behind = context.index.query_now(lambda db: listing.claimants(db, key, key))
+    if behind is None or behind:
+        with disk.reporting("read the logs in", context.home):
+            claims = _claims_in_logs(context, key, claims or [], behind)
+    for _, session_id, tenant_id, named in claims or ():
         if tenant_id == context.tenant.id or not (context.tenant.id or named):
             return session_id
     return None
 
 
-def _claims_in_logs(context: Context, key: str) -> list[tuple[str, str, str | None, bool]]:
-    """The slow way, for when the index cannot be used."""
+def _claims_in_logs(
+    context: Context, key: str, indexed: list[Claimant], behind: Collection[str] | None
+) -> list[Claimant]:
+    """While the index cannot be written: the logs that it is behind, and those that it names."""
+    names = scan.whole_home(context.home).files if behind is None else behind
+    paths = {f"{context.home}/{name}" for name in names if layout.session_id_of(name)}
+    paths.update(place.path for claim in indexed if (place := context.locate(claim[1])))
     claims = []
-    for name in scan.whole_home(context.home).files:
-        if layout.session_id_of(name):
-            with suppress(OSError):
-                digest = digests.of(os.path.join(context.home, name))
-                state, claim = digest.state, digest.facts["ref"].get(key)
-                if claim and state.id:
-                    named = state.traits.tenant is not None
-                    claims.append((claim["at"], state.id, state.tenant_id, named))
+    for path in paths:
+        with disk.unless_unreadable():
+            digest = digests.of(path)
+            state, claim = digest.state, digest.facts["ref"].get(key)
+            if claim and state.id:
+                named = state.traits.tenant is not None
+                claims.append((claim["at"], state.id, state.tenant_id, named))
     return sorted(claims, key=lambda claim: claim[:2])

@@ -41,11 +41,14 @@ class Workspaces:
                 raise WorkspaceError(f"session {journal.id} has a workspace; dispose of it first")
             cwd = ProjectLog(self._context, journal.slug).file().cwd
             workspace = self._registry.plan(spec, journal.slug, cwd, journal.id, source)
+            journal.appender.ready()
+            before = journal.appender.head.seq
             try:
                 self._registry.create(workspace)
                 journal.write(journal.fact("session", {"workspace": workspace}))
             except BaseException:
-                self._registry.dispose(workspace)
+                if journal.appender.head.seq == before:
+                    self._registry.dispose(workspace)
                 raise
         return workspace
 

@@ -9,9 +9,10 @@ import msgspec
 
 from namzu_store.errors import InvalidInputError, NotFoundError, RefusedError
 from namzu_store.format import drafts, ids, values
-from namzu_store.log import digests, disk, layout, projects, scan
+from namzu_store.log import digests, disk, layout, projects
 from namzu_store.model import Project
-from namzu_store.sessions.context import Context, Place, Tenant
+from namzu_store.sessions.context import Context, Tenant
+from namzu_store.sessions.finder import Place
 from namzu_store.sessions.journal import BRIEF_WAIT, Journal
 
 PathLike = str | os.PathLike[str]
@@ -25,6 +26,12 @@ def real_cwd(cwd: PathLike) -> str:
     return os.path.realpath(os.path.expanduser(path))
 
 
+def _is_slug(home: str, given: str) -> bool:
+    is_name = given not in ("", ".", "..") and "/" not in given
+    is_current = is_name and not layout.is_legacy_project(given)
+    return is_current and os.path.isdir(layout.project_folder(home, given))
+
+
 class ProjectLog:
     def __init__(self, context: Context, slug: str) -> None:
         self.context, self.slug = context, slug
@@ -36,11 +43,12 @@ class ProjectLog:
         """By slug or by working directory."""
         context.enter()
         given = os.fspath(project)
-        if given in scan.project_slugs(context.home) and not layout.is_legacy_project(given):
+        if _is_slug(context.home, given):
             found = cls(context, given)
             context.check_tenant(found.settings().get("tenant_id"), f"project {given}")
             return found
-        file = projects.find(context.home, real_cwd(given), context.tenant.id)
+        with disk.reporting("look for a project in", context.home):
+            file = projects.find(context.home, real_cwd(given), context.tenant.id)
         return cls(context, file.slug) if file else None
 
     @classmethod
@@ -62,21 +70,31 @@ class ProjectLog:
 
     @classmethod
     def find_or_make(cls, context: Context, project: PathLike) -> "ProjectLog":
-        return cls.find(context, project) or cls.ensure(context, real_cwd(project))
+        found = cls.find(context, project)
+        is_half_made = found and context.tenant.id and not found.settings()
+        return found if found and not is_half_made else cls.ensure(context, real_cwd(project))
 
     def file(self) -> projects.ProjectFile:
         """With a stand-in for a `project.json` that is missing."""
-        found = projects.read(self.context.home, self.slug)
+        with disk.reporting("read", layout.project_folder(self.context.home, self.slug)):
+            found = projects.read(self.context.home, self.slug)
         return found or projects.ProjectFile(project_id=ids.derived_id(self.slug), cwd="")
 
-    def facts(self, kind: str) -> Facts:
+    def _facts(self, kind: str) -> Facts:
+        """Another thread may change what this gives."""
         if not os.access(self.path, os.F_OK):
             return {}
         with disk.reporting("read", self.path):
-            return dict(digests.of(self.path).whole().facts[kind])
+            return digests.of(self.path).whole().facts[kind]
+
+    def facts(self, kind: str) -> Facts:
+        return dict(self._facts(kind))
+
+    def fact(self, kind: str, key: str) -> dict[str, Any] | None:
+        return self._facts(kind).get(key)
 
     def settings(self) -> dict[str, Any]:
-        return self.facts("project").get("", {})
+        return self.fact("project", "") or {}
 
     def tenant(self) -> Tenant:
         settings = self.settings()
@@ -93,15 +111,15 @@ class ProjectLog:
             self.put("project", {**self.settings(), **changes})
 
     def require_open_thread(self, thread_id: str | None) -> None:
-        thread = self.facts("thread").get(thread_id or "")
+        thread = self.fact("thread", thread_id) if thread_id else None
         if thread and thread.get("archived"):
             message = f"thread {thread['name']!r} is archived and takes no new sessions"
             raise RefusedError(message, reason="thread_archived")
 
     def ensure_thread(self, thread_id: str, name: str) -> None:
-        if thread_id not in self.facts("thread"):
+        if not self.fact("thread", thread_id):
             with self.locked():
-                if thread_id not in self.facts("thread"):
+                if not self.fact("thread", thread_id):
                     thread = {"name": name, "created_at": ids.now(), "archived": False}
                     self.put("thread", {"id": thread_id, **thread})
 
@@ -116,12 +134,13 @@ class ProjectLog:
             if not os.path.exists(self.path):
                 self._create()
             place = Place(self.slug, self.path, self.slug)
-            self._journal = Journal.at(self.context, place, BRIEF_WAIT)
+            journal = Journal.at(self.context, place, BRIEF_WAIT)
             try:
+                self._journal = journal
                 yield
             finally:
-                self._journal.close()
                 self._journal = None
+                journal.close()
 
     def _create(self) -> None:
         file = self.file()

@@ -3,7 +3,7 @@
 from namzu_store.errors import InvalidInputError
 from namzu_store.format import values
 from namzu_store.index import catalogue
-from namzu_store.log import layout, scan
+from namzu_store.log import disk, layout, scan
 from namzu_store.model import Project
 from namzu_store.sessions import intents
 from namzu_store.sessions.context import Context
@@ -57,9 +57,10 @@ class Projects:
             if old.file().cwd == cwd:
                 return old.project()
             folder = f"{layout.PROJECTS}/{old.slug}"
-            for name in scan.Scan(context.home).add([folder]).files:
-                if layout.session_id_of(name):
-                    intents.require_no_writer(f"{context.home}/{name}")
+            with disk.reporting("read", f"{context.home}/{folder}"):
+                for name in scan.Scan(context.home).add([folder]).files:
+                    if layout.session_id_of(name):
+                        intents.require_no_writer(f"{context.home}/{name}")
             owner = context.as_tenant(old.tenant())
             new = ProjectLog.ensure(owner, cwd, old.file().project_id)
             intents.carry_out(owner, intents.Intent(move=(old.slug, new.slug)))

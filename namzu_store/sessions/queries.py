@@ -146,7 +146,7 @@ class Queries:
 
         for _ in range(100):
             answer, paths = context.query(attempt)
-            if not context.index.sync(paths):
+            if not context.index.check(paths):
                 break
             answer, more = context.query(attempt)
             if more <= paths:
@@ -267,6 +267,9 @@ class Queries:
             )
         )
 
+    def _is_closed(self) -> bool:
+        return self._context.shared.closed
+
     def _log(self, id: str) -> str:
         return self._context.require(id).warm().path
 
@@ -285,7 +288,7 @@ class Queries:
         """The session for people. It goes on past damage, and with `follow` waits for more."""
         from namzu_store.sessions import transcript
 
-        return transcript.entries(self._log(id), follow=follow)
+        return transcript.entries(self._log(id), follow=follow, is_closed=self._is_closed)
 
     def records(self, id: str, from_seq: int = 1) -> Iterator[LogRecord]:
         """The log's lines as they are, replaced text included."""
@@ -294,10 +297,13 @@ class Queries:
     def follow(
         self, id: str, from_seq: int = 1, *, timeout: float | None = None
     ) -> Iterator[LogRecord]:
-        """As `records`, then new ones as they arrive, until none has for `timeout` seconds."""
+        """As `records`, then new ones as they arrive, until none has for `timeout` seconds.
+
+        Closing the store ends it too.
+        """
         from namzu_store.sessions import reading
 
-        return reading.records(self._log(id), from_seq, timeout)
+        return reading.records(self._log(id), from_seq, timeout, self._is_closed)
 
     def data(self, id: str, name: str) -> Iterator[DataEntry]:
         """What `add_data` stored under a name, newest first. Only what you take is read."""

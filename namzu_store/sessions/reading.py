@@ -1,7 +1,7 @@
 """Questions that a session's log answers by itself."""
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
 from namzu_store.errors import DamagedDataError, NotFoundError
@@ -43,41 +43,68 @@ def load(log: str, slots: Iterable[fold.Slot], *, intact: bool = False) -> list[
 def messages(path: str, last: int | None, intact: bool) -> list[Body]:
     with opened(path) as log:
         if last is not None and not intact and log.stamp.size > _FOLDED_WHOLE_UP_TO:
-            recent = _window_from_end(log, last)
-            if recent is not None:
-                return recent
+            return _window_from_end(log, last)
         slots = fold.fold(log.records(intact=intact))
         if not slots and not intact and log.start() is None:
             raise DamagedDataError(f"{path} has no records", path=path)
-    bodies = load(path, slots, intact=intact)
+        bodies = load(path, slots, intact=intact)
     return bodies if last is None else fold.window(bodies, last)
 
 
-def _window_from_end(log: LogFile, size: int) -> list[Body] | None:
-    """None if the end is not enough, because a compaction keeps messages from further up."""
+def _ends_of_fold(log: LogFile, size: int) -> Iterator[tuple[list[fold.Slot], bool]]:
+    """Ever longer ends of the fold, each with whether it is the whole."""
     tail: list[r.Record] = []
-    wanted = size
+    latest: r.Compaction | None = None
+    missing: set[str] = set()
+    reach, wanted = None, max(size, 1)
     for record, _ in log.backwards():
         if isinstance(record, r.Compaction):
-            return None
-        if isinstance(record, r.Message | r.MessageReplaced):
+            if latest is None:
+                latest, missing = record, {*record.kept_message_ids, *record.pinned}
+            reach = min(reach or record.seq, record.replaces_seq_range[1] + 1)
+        if isinstance(record, r.Message):
+            missing.discard(record.message_id)
+        if isinstance(record, r.Message | r.MessageReplaced | r.Compaction):
             tail.append(record)
+        if reach is not None and record.seq > reach:
+            continue  # what a compaction left out of its range stands after what it kept
+        if latest and not missing:
+            break
         if len(tail) >= wanted:
-            bodies = load(log.path, fold.fold(reversed(tail)))
-            if len(bodies) >= size and (start := fold.window_start(bodies, size)) is not None:
-                return bodies[start:]
-            wanted *= 2
-    return fold.window(load(log.path, fold.fold(reversed(tail))), size)
+            yield [slot for slot in fold.fold(reversed(tail)) if slot.message_id], False
+            wanted = 2 * len(tail)
+    yield fold.fold(reversed(tail)), True
+
+
+def _window(log: LogFile, slots: list[fold.Slot], is_whole: bool, size: int) -> list[Body] | None:
+    """None if more of the fold is needed."""
+    bodies = load(log.path, slots)
+    if is_whole:
+        return fold.window(bodies, size)
+    start = fold.window_start(bodies, size) if len(bodies) >= size else None
+    return None if start is None else bodies[start:]
+
+
+def _window_from_end(log: LogFile, size: int) -> list[Body]:
+    windows = (_window(log, *end, size) for end in _ends_of_fold(log, size))
+    return next(window for window in windows if window is not None)
 
 
 def to_keep(log: LogFile, named: list[str], last: int) -> list[str]:
     """The ids that a compaction keeps: those named, and a safe window of the last ones."""
-    slots = [slot for slot in fold.fold(log.records()) if slot.message_id]
-    present = [str(slot.message_id) for slot in slots]
-    if unknown := set(named).difference(present):
-        raise NotFoundError(f"the conversation in {log.path} has no message {unknown.pop()!r}")
-    recent = len(fold.window(load(log.path, slots), last)) if last > 0 else 0
-    return list(dict.fromkeys(named + present[len(present) - recent :]))
+    is_long = log.stamp.size > _FOLDED_WHOLE_UP_TO
+    for end, is_whole in (
+        _ends_of_fold(log, last) if is_long else [(fold.fold(log.records()), True)]
+    ):
+        slots = [slot for slot in end if slot.message_id]
+        present = [str(slot.message_id) for slot in slots]
+        unknown = set(named).difference(present)
+        if (
+            not unknown
+            and (recent := _window(log, slots, is_whole, last) if last else []) is not None
+        ):
+            return list(dict.fromkeys(named + present[len(present) - len(recent) :]))
+    raise NotFoundError(f"the conversation in {log.path} has no message {unknown.pop()!r}")
 
 
 def turn_records(log: LogFile, turn_id: str | None) -> list[r.Record]:
@@ -150,7 +177,9 @@ def _head_before(log: LogFile, seq: int) -> Head:
     return START
 
 
-def arriving(path: str, head: Head, timeout: float | None) -> Iterator[tuple[LogFile, Checked]]:
+def arriving(
+    path: str, head: Head, timeout: float | None, is_closed: Callable[[], bool]
+) -> Iterator[tuple[LogFile, Checked]]:
     """Batches after `head` as they come, until none has for `timeout` seconds."""
     quiet_since = time.monotonic()
     while True:
@@ -163,15 +192,17 @@ def arriving(path: str, head: Head, timeout: float | None) -> Iterator[tuple[Log
                 if batch.damage:
                     raise damage_error(path, batch.damage)
                 head, quiet_since = batch.head, time.monotonic()
-        if timeout is not None and time.monotonic() - quiet_since >= timeout:
+        if is_closed() or (timeout is not None and time.monotonic() - quiet_since >= timeout):
             return
         time.sleep(_FOLLOW_EVERY)
 
 
-def records(path: str, from_seq: int, timeout: float | None) -> Iterator[LogRecord]:
+def records(
+    path: str, from_seq: int, timeout: float | None, is_closed: Callable[[], bool]
+) -> Iterator[LogRecord]:
     with opened(path) as log:
         head = _head_before(log, from_seq) if from_seq > 1 else START
-    for log, batch in arriving(path, head, timeout):
+    for log, batch in arriving(path, head, timeout, is_closed):
         for record, offset in zip(batch.records, batch.offsets, strict=True):
             if record.seq >= from_seq:
                 fields = log.fields_at(offset)

@@ -2,13 +2,14 @@
 
 import os
 import time
-from contextlib import ExitStack
+from contextlib import nullcontext
 
-from namzu_store.errors import RefusedError, SessionBusyError
-from namzu_store.index import listing
-from namzu_store.log import layout, scan
+from namzu_store.errors import RefusedError, SessionBusyError, StorageError, warn
+from namzu_store.log import disk, layout, shelter, tombstones
+from namzu_store.model import Workspace
 from namzu_store.sessions import family, intents
-from namzu_store.sessions.context import Context, Place
+from namzu_store.sessions.context import Context
+from namzu_store.sessions.finder import Place
 from namzu_store.sessions.journal import Journal, editing
 
 _PARENT_WAIT = 5.0
@@ -18,7 +19,8 @@ def delete(context: Context, given: str, subtree: bool, force: bool, wait: float
     deadline = time.monotonic() + wait
     while True:
         try:
-            return _delete(context, given, subtree, force)
+            with disk.reporting(f"delete session {given!s:.80} from", context.home):
+                return _delete(context, given, subtree, force)
         except SessionBusyError:
             if time.monotonic() >= deadline:
                 raise
@@ -30,23 +32,48 @@ def _delete(context: Context, given: str, subtree: bool, force: bool) -> list[st
     if place is None:
         return []
     _, parent = family.parent_of(context, family.read(place))
-    with ExitStack() as stack:
-        members = _doomed(context, place, subtree)
-        journal = None
-        if parent and not parent.place.cold and not parent.digest.damage:  # noqa: SIM102
-            if all(member.place.id != parent.place.id for member in members):
-                journal = stack.enter_context(editing(context, parent.place.id, _PARENT_WAIT))
-        stack.enter_context(context.structure())
+    members = _doomed(context, place, subtree)
+    # Drivers may be slow, so they are called before the home's lock is taken and after it.
+    for member in members:
+        if (workspace := member.state.traits.workspace) and not force:
+            context.shared.workspaces.require_clean(workspace)
+        _undo_births(context, member)
+    checked = [member.state.traits.workspace for member in members]
+    takes_note = parent and not (parent.place.cold or parent.digest.damage)
+    parent_id = parent.place.id if parent and takes_note else None
+    if any(member.place.id == parent_id for member in members):
+        parent_id = None
+    with (
+        editing(context, parent_id, _PARENT_WAIT) if parent_id else nullcontext() as journal,
+        context.structure(),
+    ):
         place = context.locate(place.id)
         if place is None:
             return []
         members = _doomed(context, place, subtree)
-        intent = _intent(context, members, force)
+        intent = _intent(context, members)
         intent.detach = (journal.id, place.id) if journal else None
-        for member in members:
-            _undo_births(context, member)
-        intents.carry_out(context, intent, journal)
+        has_changed = any(workspace not in checked for workspace in intent.workspaces)
+        unlisted = [] if has_changed else _carry_out(context, intent, journal)
+    if has_changed:
+        return _delete(context, given, subtree, force)
+    intents.dispose_of_workspaces(context)
+    for workspace in unlisted:
+        context.shared.workspaces.dispose_if_known(workspace)
     return [member.place.id for member in members]
+
+
+def _carry_out(context: Context, intent: intents.Intent, parent: Journal | None) -> list[Workspace]:
+    """Returns the workspaces that no file lists for disposal."""
+    try:
+        intents.carry_out(context, intent, parent)
+    except StorageError as error:
+        if not disk.is_full(error) or os.path.exists(layout.home_intent(context.home)):
+            raise
+        # Deleting is how room is made. Children go first, so a crash leaves a smaller tree.
+        intents.apply(context, intent, parent)
+        return intent.workspaces
+    return []
 
 
 def _doomed(context: Context, place: Place, subtree: bool) -> list[family.Member]:
@@ -66,28 +93,22 @@ def _doomed(context: Context, place: Place, subtree: bool) -> list[family.Member
     return members
 
 
-def _intent(context: Context, members: list[family.Member], force: bool) -> intents.Intent:
+def _intent(context: Context, members: list[family.Member]) -> intents.Intent:
     intent = intents.Intent()
     for member in reversed(members):
-        for path in _copies(context, member.place):
-            intents.require_no_writer(path)
+        for path in context.shared.finder.copies(member.place):  # one left would take its place
+            for log in (path, *shelter.exposed(context.home, path)):
+                intents.require_no_writer(log)
             intent.delete.append(context.relative(path))
-        state = member.state
-        if state.tombstone and os.path.basename(state.tombstone.bundle).startswith(member.place.id):
-            intent.bundles.append(state.tombstone.bundle)
-        if workspace := state.traits.workspace:
-            if not force:
-                context.shared.workspaces.require_clean(workspace)
+        if workspace := member.state.traits.workspace:
             intent.workspaces.append(workspace)
+    for member in members:
+        stone = member.state.tombstone
+        if stone and tombstones.owns_bundle(context.home, member.place.path, member.state):
+            intent.bundles.append(stone.bundle)
+        elif stone:
+            warn(f"the bundle {stone.bundle} stays: another copy of this home made it")
     return intent
-
-
-def _copies(context: Context, place: Place) -> list[str]:
-    """A copy that was left would take the session's place."""
-    known = context.index.peek(lambda db: listing.files_of(db, place.id)) or []
-    paths = [place.path, layout.tombstone_of(place.path), *(f"{context.home}/{n}" for n in known)]
-    paths += scan.top_level_logs(context.home, place.id)
-    return [path for path in dict.fromkeys(paths) if os.path.exists(path)]
 
 
 def _undo_births(context: Context, member: family.Member) -> None:

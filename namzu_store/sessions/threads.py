@@ -2,18 +2,20 @@
 
 import builtins
 import os
+import time
 
 import msgspec
 
 from namzu_store.errors import NotFoundError, RefusedError
 from namzu_store.format import values
 from namzu_store.index import listing
-from namzu_store.log import layout
+from namzu_store.log import disk, layout
 from namzu_store.model import Session, Thread
 from namzu_store.sessions.context import Context
 from namzu_store.sessions.project_log import PathLike, ProjectLog
 
 _BUSY = ("active", "locked", "awaiting_hitl", "awaiting_merge")
+_CLOCK_TICK_NS = 10_000_000
 
 
 class Threads:
@@ -21,6 +23,7 @@ class Threads:
 
     def __init__(self, context: Context) -> None:
         self._context = context
+        self._checked: dict[str, int] = {}
 
     @staticmethod
     def _all(log: ProjectLog) -> builtins.list[Thread]:
@@ -41,14 +44,32 @@ class Threads:
         return self._require(name, log.slug)[1]
 
     def get(self, name: str, project: PathLike = ".") -> Thread | None:
-        return next((t for t in self.list(project) if name in (t.name, t.id)), None)
+        log = ProjectLog.find(self._context, project)
+        if log is None:
+            return None
+        data = log.fact("thread", log.tenant().thread_id(name)) or log.fact("thread", name)
+        return msgspec.convert(data | {"project": log.slug}, Thread) if data else None
 
     def _members(self, thread: Thread) -> builtins.list[Session]:
-        context = self._context
-        context.index.sync([f"{layout.PROJECTS}/{thread.project}"])
-        return context.query(
-            lambda db: listing.in_thread(db, context.home, thread.project, thread.id)
-        )
+        """A new root changes its project's folder, and a new child is in a member's."""
+        context, folder = self._context, f"{layout.PROJECTS}/{thread.project}"
+
+        def listed() -> builtins.list[Session]:
+            return context.query(
+                lambda db: listing.in_thread(db, context.home, thread.project, thread.id)
+            )
+
+        with disk.reporting("read", f"{context.home}/{folder}"):
+            changed = os.stat(f"{context.home}/{folder}").st_ctime_ns
+        if self._checked.get(folder) != changed:
+            is_settled = time.time_ns() - changed > _CLOCK_TICK_NS
+            context.index.check([folder])
+            self._checked[folder] = changed if is_settled else 0
+            return listed()
+        members = listed()
+        logs = [member.log_path for member in members]
+        paths = [*logs, *map(layout.session_folder, logs)]
+        return listed() if context.index.check(paths) else members
 
     def sessions(self, name: str, project: PathLike = ".") -> builtins.list[Session]:
         """Oldest first."""
@@ -65,7 +86,7 @@ class Threads:
                 named = ", ".join(f"{s.id} ({s.status})" for s in busy[:10])
                 message = f"thread {name!r} has busy sessions: {named}"
                 raise RefusedError(message, reason="busy", blockers=tuple(s.id for s in busy))
-            log.put("thread", log.facts("thread")[thread.id] | {"archived": True})
+            log.put("thread", (log.fact("thread", thread.id) or {}) | {"archived": True})
         return msgspec.structs.replace(thread, archived=True)
 
     def delete(self, name: str, project: PathLike = ".") -> None:

@@ -1,6 +1,6 @@
 """A session as a person reads it: with what compaction removed, without what was replaced."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from namzu_store.errors import DamagedDataError
@@ -142,7 +142,7 @@ class _Teller:
             yield Entry(record.seq, record.ts, **part, message_id=record.message_id, body=whole)
 
 
-def entries(path: str, *, follow: bool) -> Iterator[Entry]:
+def entries(path: str, *, follow: bool, is_closed: Callable[[], bool]) -> Iterator[Entry]:
     teller = _Teller(path)
     with reading.opened(path) as log:
         if not log.stamp.size:
@@ -151,6 +151,6 @@ def entries(path: str, *, follow: bool) -> Iterator[Entry]:
         yield from teller.tell(log.salvage())
         head = next((head for _, head in log.backwards()), START) if follow else None
     if head is not None:
-        for _, batch in reading.arriving(path, head, None):
+        for _, batch in reading.arriving(path, head, None, is_closed):
             teller.look_ahead(batch.records)
             yield from teller.tell(batch.records)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
-from namzu_store.log import bundles, disk, layout
+from namzu_store.log import bundles, disk, hints, layout
 from namzu_store.sessions.context import Context
 
 
@@ -57,10 +57,14 @@ def install(context: Context, packed: Packed, log: str) -> None:
     """Side files first: the session is there once its log is."""
     project = layout.project_folder(context.home, layout.slug_of(context.relative(log)))
     targets = {layout.session_folder(log) + end: path for end, path in packed.side_files.items()}
+    hints.leave(context.home, packed.id, log)
     for target, path in (targets | {log: packed.log}).items():
         folder = os.path.dirname(target)
         if not f"{os.path.realpath(folder)}/".startswith(f"{os.path.realpath(project)}/"):
             raise OSError(f"{folder} is a link that leads out of the project")
         disk.make_folders(folder, levels=folder[len(project) :].count("/"))
-        disk.replace(target, disk.chunks(path))
+        try:
+            disk.replace(target, disk.chunks(path))
+        finally:
+            context.changed(log)
     context.changed(log)

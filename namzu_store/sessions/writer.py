@@ -22,10 +22,10 @@ from namzu_store.model import (
     Summary,
     WorkspaceSpec,
 )
-from namzu_store.sessions import arguments, births, checkpoints, reading, spawning, summaries
-from namzu_store.sessions.checkpoints import Progress
+from namzu_store.sessions import arguments, births, reading, spawning, summaries
 from namzu_store.sessions.details import SessionDetails
 from namzu_store.sessions.journal import Journal
+from namzu_store.sessions.running_turn import RunningTurn
 from namzu_store.sessions.turn import Turn
 
 _REPLACEMENT_REASONS = (
@@ -40,10 +40,11 @@ class SessionWriter(SessionDetails):
     Each call is on disk when it returns, and one that is refused has written nothing.
     """
 
-    def __init__(self, journal: Journal, child: births.Child | None = None) -> None:
+    def __init__(self, journal: Journal, *, is_spawned: bool = False) -> None:
         super().__init__(journal)
-        self._child = child
-        self._turns: dict[str | None, Turn] = {}
+        self._is_spawned = is_spawned
+        self._inherits_turn = journal.mark.id is not None
+        self._turns: dict[str | None, RunningTurn] = {}
         journal.context.shared.journals[self.id] = journal
         journal.context.shared.writers[self.id] = self
 
@@ -52,15 +53,31 @@ class SessionWriter(SessionDetails):
 
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
         try:
-            with self._journal.lock:
-                turn = self._running()
-                if turn and not self._journal.appender.closed and (error or turn._is_implicit):
-                    turn.__exit__(kind, error, trace)
-            if self._child and not self._journal.appender.closed:
-                spawning.end(self._journal, self._child, failed=error is not None)
-        finally:
-            self._turns, self._child = {}, None
+            try:
+                self._finish(error)
+            except Exception:
+                raise
+            except BaseException:  # Ctrl-C
+                self._finish(error)
+                raise
             self._journal.close()
+        except BaseException:
+            self._journal.close()
+            raise
+
+    def _finish(self, error: BaseException | None) -> None:
+        journal = self._journal
+        with journal.lock:
+            if journal.appender.closed:
+                return
+            turn = self._running()
+            if turn and (error or turn.is_implicit):
+                turn.end(error)
+        # A child that paused, or whose writer died, ends with the writer that ends that turn.
+        took_over = self._inherits_turn and journal.mark.id is None
+        if self._is_spawned or (took_over and spawning.is_at_work(journal)):
+            spawning.end(journal, failed=error is not None)
+        self._is_spawned = self._inherits_turn = False
 
     async def __aenter__(self) -> Self:
         return self
@@ -78,14 +95,19 @@ class SessionWriter(SessionDetails):
         """One write and one sync for all calls in the block; they are durable when it ends."""
         return self._journal.batch()
 
-    def _running(self) -> Turn | None:
+    def _running(self) -> RunningTurn | None:
         phase, turn_id = self._journal.mark
         return self._turns.get(turn_id) if phase == "running" else None
 
-    def _keep(self, turn: Turn) -> None:
-        """With the last one that is on disk, which a batch that fails goes back to."""
-        durable = self._turns.get(self._journal.committed_mark.id)
-        self._turns = {kept.id: kept for kept in (durable, turn) if kept}
+    def _keep(self, turn: RunningTurn) -> None:
+        """With those that are active if its start fails, or the whole batch does."""
+        marks = self._journal.mark, self._journal.appender.committed.mark
+        kept = (turn, *(self._turns.get(mark.id) for mark in marks if mark.id != turn.id))
+        self._turns = {one.id: one for one in kept if one}
+
+    def _give_up_lost_turn(self) -> None:
+        if (turn := self._running()) and turn.is_lost:
+            self._journal.disown_turn()
 
     def turn(
         self,
@@ -99,31 +121,42 @@ class SessionWriter(SessionDetails):
 
         With `continues` it counts as more of the turn before, for work that comes in parts.
         """
-        return self._start(drafts.as_body(prompt), model, system_prompt, continues)
+        turn = RunningTurn(self._journal, ids.new_id())
+        try:
+            self._start(turn, drafts.as_body(prompt), model, system_prompt, continues)
+            return Turn(self, turn)
+        except BaseException:
+            turn.reached_its_caller = False
+            raise
 
     def _start(
-        self, body: Body, model: str, system_prompt: str | None = None, continues: bool = False
-    ) -> Turn:
-        journal, turn_id, prompt_id = self._journal, ids.new_id(), ids.new_id()
+        self,
+        turn: RunningTurn,
+        body: Body,
+        model: str,
+        system_prompt: str | None = None,
+        continues: bool = False,
+    ) -> str:
+        journal, prompt_id = self._journal, ids.new_id()
         values.label(model, "a model's name", 256)
         if not isinstance(system_prompt, str | None):
             raise InvalidInputError(f"a system prompt is text, not {type(system_prompt).__name__}")
-        started = drafts.turn_started(turn_id, prompt_id, model, systemPrompt=system_prompt)
+        started = drafts.turn_started(turn.id, prompt_id, model, systemPrompt=system_prompt)
+        turn.progress.prompt_id = prompt_id
         with journal.lock:
+            self._give_up_lost_turn()
             before = self._ending_what_is_open()
             if continues:
                 before.append(journal.fact("continuation", {}))
-            turn = Turn(self, journal, Progress(turn_id, ids.now(), prompt_id=prompt_id))
-            turn._add(body, *before, started, message_id=prompt_id)
             self._keep(turn)
-        return turn
+            return turn.add(body, *before, started, message_id=prompt_id)
 
     def _ending_what_is_open(self) -> list[Draft]:
         journal, running = self._journal, self._running()
         if journal.mark.phase == "interrupted" and journal.mark.id:
             closing = drafts.turn_cut_short(journal.mark.id, "interrupted")
             return [closing, *spawning.lost_with_turn(journal)]
-        return [running._completed("completed", None)] if running and running._is_implicit else []
+        return [running.completion()] if running and running.is_implicit else []
 
     def add_message(self, message: Body | str) -> str:
         """Record a message, and return its id. A bare string is from the user.
@@ -133,11 +166,10 @@ class SessionWriter(SessionDetails):
         body = drafts.as_body(message)
         with self._journal.lock:
             turn = self._running()
-            if turn and not (turn._is_implicit and text.is_prompt(body)):
-                return turn._add(body)
-            turn = self._start(body, "unknown")
-            turn._is_implicit = True
-        return turn.prompt_id
+            if turn and not (turn.is_implicit and text.is_prompt(body)):
+                return turn.add(body)
+            turn = RunningTurn(self._journal, ids.new_id(), is_implicit=True)
+            return self._start(turn, body, "unknown")
 
     async def add_message_async(self, message: Body | str) -> str:
         """`add_message` without blocking the event loop on the disk."""
@@ -160,7 +192,7 @@ class SessionWriter(SessionDetails):
         more, journal = spend.of_call(*counts, reasoning_tokens, cost), self._journal
         with journal.lock:
             if turn := self._running():
-                turn._spend(more)
+                turn.spend(more)
                 return
             with journal.read() as log:
                 has_turns = any(record.turn_id for record, _ in log.backwards(b"turnId"))
@@ -170,34 +202,27 @@ class SessionWriter(SessionDetails):
 
     def resume_turn(self) -> Turn:
         """Go on with the paused or interrupted turn."""
-        journal = self._journal
-        with journal.lock:
-            journal.appender.require_open()
-            turn_id = journal.mark.id
-            if turn_id is None or journal.mark.phase == "running":
-                raise rules.refusal(journal.mark, "resume a turn")
-            with journal.read() as log:
-                past = reading.turn_records(log, turn_id)
-            turn = Turn(self, journal, Progress(turn_id, ids.now()))
-            turn._restore(past)
-            resolved = next(
-                (x.decision_id for x in past if isinstance(x, r.DecisionResolved)), None
-            )
-            paused_at = (x.checkpoint_id for x in past if isinstance(x, r.TurnPaused))
-            origin = next(paused_at, None) if journal.mark.phase == "paused" else None
-            after = []
-            if origin is None:  # the format resumes from a checkpoint: make one of where it stopped
-                checkpoint, written = checkpoints.write_file(journal, turn._progress)
-                origin, after, resolved = checkpoint.id, [written], None
-            fields = {"fromCheckpointId": origin, "resolvedDecisionId": resolved}
-            journal.write(drafts.record("turn_resuming", turn_id, **fields), *after)
-            self._keep(turn)
-        return turn
+        journal, turn = self._journal, None
+        try:
+            with journal.lock:
+                journal.appender.require_open()
+                self._give_up_lost_turn()
+                if journal.mark.id is None or journal.mark.phase == "running":
+                    raise rules.refusal(journal.mark, "resume a turn")
+                turn = RunningTurn(journal, journal.mark.id)
+                self._keep(turn)
+                turn.resume()
+            return Turn(self, turn)
+        except BaseException:
+            if turn:
+                turn.reached_its_caller = False
+            raise
 
     def abandon_turn(self) -> None:
         """Close the paused or interrupted turn as failed."""
         journal = self._journal
         with journal.lock:
+            self._give_up_lost_turn()
             phase, turn_id = journal.mark
             if turn_id is None or phase == "running":
                 raise rules.refusal(journal.mark, "abandon a turn")
@@ -211,13 +236,16 @@ class SessionWriter(SessionDetails):
         body, journal = drafts.as_body(message), self._journal
         if reason not in _REPLACEMENT_REASONS:
             raise InvalidInputError(f"the reason must be one of {', '.join(_REPLACEMENT_REASONS)}")
-        with journal.lock, journal.read() as log:
-            records = (record for record, _ in log.backwards())
-            if not any(isinstance(x, r.Message) and x.message_id == message_id for x in records):
-                raise NotFoundError(f"session {self.id} has no message {message_id!r}")
-            journal.write(drafts.replacement(message_id, body, reason, journal.spill))
+        with journal.lock:
+            with journal.read() as log:
+                messages = (x for x, _ in log.backwards() if isinstance(x, r.Message))
+                if not any(message.message_id == message_id for message in messages):
+                    raise NotFoundError(f"session {self.id} has no message {message_id!r}")
+            replacement = drafts.replacement(message_id, body, reason, journal.spill)
             if turn := self._running():
-                turn._replaced(message_id, body)
+                turn.replace(message_id, body, replacement)
+            else:
+                journal.write(replacement)
 
     def compact(
         self,
@@ -239,7 +267,7 @@ class SessionWriter(SessionDetails):
         with journal.lock:
             if kept or keep_last > 0:
                 with journal.read() as log:
-                    kept = reading.to_keep(log, kept, keep_last)
+                    kept = reading.to_keep(log, kept, max(keep_last, 0))
             through, tokens = journal.appender.head.seq, (tokens_before, tokens_after)
             journal.write(
                 drafts.compaction(bodies, through, kept, journal.spill, "summarize", tokens)
@@ -263,9 +291,7 @@ class SessionWriter(SessionDetails):
             if is_new:
                 record = journal.fact("summary", msgspec.to_builtins(summary))
                 turn = self._running()
-                ending = (
-                    [turn._completed("completed", None)] if turn else self._ending_what_is_open()
-                )
+                ending = [turn.completion()] if turn else self._ending_what_is_open()
                 journal.write(*ending, record)
         return summary
 
@@ -310,6 +336,8 @@ class SessionWriter(SessionDetails):
             workspace,
             turn_id,
         )
-        born = spawning.spawn(journal, child)
-        born.context = journal.context
-        return SessionWriter(born, child)
+        try:
+            return SessionWriter(spawning.spawn(journal, child), is_spawned=True)
+        except BaseException:
+            spawning.give_up(journal, child.id)
+            raise

@@ -5,6 +5,7 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import lru_cache
 from importlib import import_module
 from typing import NamedTuple
 
@@ -99,6 +100,17 @@ def import_history(
     """Add what is new in a source, and index it. The source is only read."""
     context, found = store._context, _source_path(source, path)
     context.enter()
+    with disk.reporting("import", found):
+        return _import_history(context, source, found, dry_run, progress)
+
+
+def _import_history(
+    context: Context,
+    source: str,
+    found: str,
+    dry_run: bool,
+    progress: Callable[[int, int], None] | None,
+) -> ImportReport:
     if source == "bundle":
         from namzu_store.transfer import bundle
 
@@ -130,7 +142,7 @@ def import_history(
                 progress(done, total)
     finally:
         if changed and not dry_run:
-            with suppress(OSError):
+            with suppress(OSError):  # only a cache
                 disk.make_folder(os.path.dirname(cache_path))
                 disk.replace(cache_path, [values.dumps(cache)], durable=False)
     if not dry_run and (counts["added"] or counts["updated"]):
@@ -157,12 +169,15 @@ def _run(
         size += sum(map(_size, group))
     if total <= _WORTH_WORKERS:
         return (done for units in batches for done in _import(context, source, units, dry_run))
-    store = context.home, context.index.database.path, context.shared.durable, context.tenant
+    store = context.home, context.index.path, context.shared.durable, context.tenant
     return workers.fan_out(_work, [_Job(*store, source, units, dry_run) for units in batches])
 
 
+_workers_store = lru_cache(maxsize=1)(Shared)  # what it learns of the home serves the next job
+
+
 def _work(job: _Job) -> Iterator[_Done]:
-    context = Context(Shared(job.home, job.index_path, job.durable), job.tenant)
+    context = Context(_workers_store(job.home, job.index_path, job.durable), job.tenant)
     try:
         yield from _import(context, job.source, job.units, job.dry_run)
     finally:
@@ -185,6 +200,8 @@ def _import(
         except StorageError:
             raise
         except (NamzuError, OSError) as error:
+            if isinstance(error, OSError):
+                scan.raise_unless_unreadable(error)
             lines.report(seen.problems, name, None, error)
             is_final = False
         yield _Done(name, seen, counts, _size(unit), is_final)

@@ -10,7 +10,7 @@ import msgspec
 
 from namzu_store.format import ids, values
 from namzu_store.format.chain import BOM
-from namzu_store.log import disk
+from namzu_store.log import disk, scan
 from namzu_store.model import Problem
 
 T = TypeVar("T")
@@ -64,6 +64,7 @@ def document(path: str, shape: type[T], problems: list[Problem]) -> T | None:
     except FileNotFoundError:
         return None
     except (OSError, ValueError) as error:
+        disk.raise_if_passing(error)
         report(problems, path, None, f"it is not UTF-8 JSON of the expected shape: {error}")
         return None
 
@@ -85,6 +86,7 @@ def walk(path: str, problems: list[Problem], sparing: tuple[str, ...] = ()) -> l
                     elif entry.is_file(follow_symlinks=False) or os.path.isfile(entry.path):
                         found += [] if entry.name.startswith("._") else [entry.path]
         except OSError as error:
+            scan.raise_unless_unreadable(error)
             report(problems, folder, None, error.strerror)
     return sorted(found)
 

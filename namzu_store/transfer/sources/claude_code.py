@@ -4,7 +4,6 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 from namzu_store.format import ids, values
@@ -12,6 +11,7 @@ from namzu_store.format import records as r
 from namzu_store.format.lineage import Claim
 from namzu_store.format.spend import NOTHING, Spend
 from namzu_store.format.state import Traits
+from namzu_store.log import disk
 from namzu_store.model import Edge, ExternalRef, Problem
 from namzu_store.sessions import reading
 from namzu_store.sessions.context import Context
@@ -71,7 +71,7 @@ def group(context: Context, changed: list[Unit]) -> list[list[Unit]]:
     """A transcript and its forks go together, the original first, so that each call counts once."""
     families: defaultdict[str, list[tuple[Any, ...]]] = defaultdict(list)
     for unit in changed:
-        with suppress(OSError):
+        with disk.unless_unreadable():
             head, size = _head(unit.files[0]), os.path.getsize(unit.files[0])
             if head:
                 age = head.session != head.name, head.opened_at, size, unit.files[0]

@@ -4,7 +4,6 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
 from datetime import datetime
 from functools import lru_cache
 from typing import Any
@@ -15,7 +14,7 @@ from namzu_store.format import ids, text, values
 from namzu_store.format.lineage import Claim
 from namzu_store.format.spend import NOTHING, Spend
 from namzu_store.format.state import Traits
-from namzu_store.log import scan
+from namzu_store.log import disk, scan
 from namzu_store.model import Attribution, Body, Edge, ExternalRef, Problem
 from namzu_store.sessions.context import Context
 from namzu_store.transfer import lines, responses
@@ -71,7 +70,7 @@ def group(context: Context, changed: list[Unit]) -> list[list[Unit]]:
     groups: dict[str, list[Unit]] = {}
     for unit in changed:
         by_id, meta = unit.hint, dict[str, Any]()
-        with suppress(OSError):
+        with disk.unless_unreadable():
             meta = (_meta(unit.files[0]) or ({}, ""))[0]
         unit.hint = by_id.get(lines.text(meta, "forked_from_id") or _spawner(meta))
         groups.setdefault(lines.text(meta, "id") or unit.files[0], []).append(unit)

@@ -171,7 +171,7 @@ def _notes(
             continue
         if not dry_run:
             log = _project_log(context, file, project)
-            if log.facts("note").get(name, {}).get("updated_at", "") < note.updated_at:
+            if (log.fact("note", name) or {}).get("updated_at", "") < note.updated_at:
                 log.put("note", data)
 
 

@@ -1,0 +1,101 @@
+"""One database of rows, and how far this process knows it to be fresh."""
+
+import os
+import threading
+from collections.abc import Callable
+from typing import TYPE_CHECKING, TypeVar
+
+import apsw
+
+from namzu_store.index import changes, tables, writes
+from namzu_store.index.database import Database
+from namzu_store.index.stand_in import StandIn
+from namzu_store.log.census import Census
+
+if TYPE_CHECKING:
+    from namzu_store.index.sync import Progress, Work
+
+T = TypeVar("T")
+
+
+class ReplacedError(Exception):
+    """The file became another one under us."""
+
+
+class Replica:
+    """`ask_watcher` says whether someone else has just brought the rows up to date."""
+
+    def __init__(
+        self, home: str, database: Database | StandIn, ask_watcher: Callable[[], bool] = bool
+    ) -> None:
+        self._home, self._database, self._ask_watcher = home, database, ask_watcher
+        self._writes = writes.of(home)
+        self._guard, self._pid = threading.RLock(), os.getpid()
+        self._synced: tuple[int, int] | None = None  # the generation, and the tick of the writes
+        self.census: Census | None = None
+
+    def distrust(self) -> None:
+        self._synced = None
+
+    def behind(self) -> changes.Scope:
+        """Where the rows may lack something that this process must see."""
+        generation, tick = self._synced or (None, 0)
+        return self._writes.since(tick) if generation == self._database.generation else None
+
+    def query(self, read: Callable[[apsw.Connection], T], patience: float) -> T:
+        generation = self._freshen(patience)
+        with self._database.connection() as db:
+            db.execute("BEGIN")
+            if self._database.generation != generation:
+                raise ReplacedError
+            return read(db)
+
+    def _freshen(self, patience: float) -> int:
+        if self._pid != os.getpid():
+            self._pid, self._guard = os.getpid(), threading.RLock()
+        with self._guard:
+            now = self._database.generation, self._writes.tick
+            if now != self._synced:
+                scope = self.behind()
+                self.catch_up(patience) if scope is None else self.sync(scope, patience)
+                self._synced = now
+        return now[0]
+
+    def catch_up(self, patience: float) -> None:
+        if not self._ask_watcher():
+            self.sync(None, patience)
+
+    def sync(
+        self,
+        scope: changes.Scope,
+        patience: float,
+        afresh: bool = False,
+        progress: "Progress | None" = None,
+    ) -> "Work | None":
+        """None: there was nothing to do."""
+        tick, work = self._writes.tick, None
+        with self._database.connection() as db:
+            generation = self._database.generation
+            if afresh or self._differs(db, scope):
+                from namzu_store.index import sync  # not loaded when there is nothing to read
+
+                with tables.writing(db, patience):
+                    work = sync.run(db, self._home, scope, afresh=afresh, progress=progress)
+                self.census = work.census or self.census
+                for path in work.unread:
+                    self._writes.note(path)
+        if scope is None and self.behind() is None:
+            self._synced = generation, tick
+        return work
+
+    def _differs(self, db: apsw.Connection, scope: changes.Scope) -> bool:
+        db.execute("BEGIN")
+        differs = not tables.is_current(db) or bool(self.differing(db, scope))
+        db.execute("COMMIT")
+        return differs
+
+    def differing(self, db: apsw.Connection, scope: changes.Scope) -> set[str]:
+        if scope is not None:
+            return changes.differing(db, self._home, scope, changes.look(self._home, scope))
+        census = self.census = Census(self._home)
+        return changes.differing(db, self._home, None, census.take_files())
