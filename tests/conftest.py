@@ -1,3 +1,5 @@
+import logging
+import os
 import subprocess
 
 import pytest
@@ -25,8 +27,32 @@ def private_environment(tmp_path, monkeypatch):
     for name in ("LANGSMITH_TRACING", "LANGCHAIN_TRACING_V2"):
         monkeypatch.setenv(name, "false")
     monkeypatch.setenv("OPENAI_AGENTS_DISABLE_TRACING", "1")
-    monkeypatch.setenv("PYTHONPATH", str(support.ROOT))
+    monkeypatch.setenv("PYTHONPATH", f"{support.ROOT}{os.pathsep}{support.ROOT / 'tests/site'}")
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def discards(tmp_path_factory, monkeypatch):
+    """A test fails if any of its processes discards an index, unless it calls this to ask why."""
+    path = tmp_path_factory.mktemp("discards") / "noted"
+    monkeypatch.setenv("NAMZU_TEST_DISCARDS", str(path))
+    path.touch(0o666), path.chmod(0o666)
+
+    def note(record):
+        if record.getMessage().startswith("discarding the index"):
+            with path.open("a") as file:
+                print(record.getMessage(), file=file)
+        return True
+
+    def take():
+        noted = path.read_text().splitlines()
+        path.write_text("")
+        return noted
+
+    logging.getLogger("namzu_store").addFilter(note)
+    yield take
+    logging.getLogger("namzu_store").removeFilter(note)
+    assert take() == []
 
 
 @pytest.fixture

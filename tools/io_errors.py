@@ -1,9 +1,12 @@
-"""python -m tools.io_errors: fail each write, sync, link and rename of each operation in turn."""
+"""python -m tools.io_errors: fail each file operation of each of our operations in turn."""
 
+import builtins
 import errno
 import os
+import resource
 import sys
 import tempfile
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
 from pathlib import Path
 from unittest.mock import patch
@@ -12,7 +15,10 @@ import namzu_store
 from namzu_store.log import disk
 from tools import workload
 
-_FAILING = ("write", "fsync", "fdatasync", "link", "rename", "mkdir", "ftruncate")
+_CHANGES = ("write", "fsync", "fdatasync", "link", "rename", "mkdir", "ftruncate")
+_OPENS = [(os, "open"), (os, "scandir"), (os, "listdir"), (builtins, "open")]
+_READS = [(os, "pread")]
+CODES = (errno.ENOSPC, errno.EIO, errno.EMFILE, errno.ENOMEM)
 
 
 class FailingDisk:
@@ -23,7 +29,7 @@ class FailingDisk:
 
     def __getattr__(self, name):
         real = getattr(os, name)
-        if name not in _FAILING:
+        if name not in _CHANGES:
             return real
 
         def call(*arguments):
@@ -38,56 +44,130 @@ class FailingDisk:
 
         return call
 
+    def applied(self):
+        return patch.object(disk, "os", self)
 
-def _attempt(top, name, failing, before, after):
-    operation = workload.OPERATIONS[name][1]
-    with namzu_store.open(top / "home") as store:
+
+class FailingReads:
+    """One of the package's opens or reads fails."""
+
+    def __init__(self, at, code):
+        self._left, self._code, self.failed = at, code, False
+
+    def _failing(self, real):
+        def call(*arguments, **options):
+            if sys._getframe(1).f_globals["__name__"].startswith("namzu_store"):
+                self._left -= 1
+                if self._left == -1:
+                    self.failed = True
+                    raise OSError(self._code, os.strerror(self._code))
+            return real(*arguments, **options)
+
+        return call
+
+    @contextmanager
+    def applied(self):
+        with ExitStack() as stack:
+            for owner, name in _OPENS + (_READS if self._code == errno.ENOMEM else []):
+                stack.enter_context(patch.object(owner, name, self._failing(getattr(owner, name))))
+            yield
+
+
+class FewDescriptors:
+    """The real limit, which SQLite runs into as well: only so many more files can be open."""
+
+    def __init__(self, free):
+        self._free, self.failed = free, free < 8
+
+    @contextmanager
+    def applied(self):
+        limits, held = resource.getrlimit(resource.RLIMIT_NOFILE), []
+        resource.setrlimit(resource.RLIMIT_NOFILE, (256, limits[1]))
         try:
-            with patch.object(disk, "os", failing):
-                operation(store, top)
-            allowed = [after]
+            with suppress(OSError):
+                while True:
+                    held.append(os.open(os.devnull, os.O_RDONLY))
+            for _ in range(self._free):
+                os.close(held.pop())
+            yield
+        finally:
+            for fd in held:
+                os.close(fd)
+            resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+
+
+def _require_clear(error, code):
+    assert error.path in str(error) and os.strerror(code) in str(error), error
+    assert code != errno.ENOSPC or "full" in str(error), error
+
+
+def _attempt(trial, failing, code):
+    with trial.start() as store:
+        try:
+            with failing.applied():
+                trial.operate(store)
+            allowed = [trial.after]
         except namzu_store.StorageError as error:
-            assert error.path in str(error) and os.strerror(failing._code) in str(error), error
-            allowed = [before, after]
-        workload.next_writer(store)
-        seen = workload.observe(store, name)
-        assert seen in allowed, seen
-        if seen == before:
-            operation(store, top)
-            store.sync()
-            assert workload.observe(store, name) == after
-        assert {problem.kind for problem in store.verify()} <= {"no_project_file"}
+            _require_clear(error, code)
+            allowed = [trial.before, trial.after]
+        trial.check_afterwards(store, allowed)
 
 
-def run(top, name, codes=(errno.ENOSPC, errno.EIO), every=1):
-    """Returns how many failures were tried."""
-    workload.set_up(top, name)
-    with namzu_store.open(top / "home") as store:
-        before = workload.observe(store, name)
-        workload.OPERATIONS[name][1](store, top)
-        store.sync()
-        after = workload.observe(store, name)
+def _attempt_to_read(trial, failing, code):
+    """The index has something to take in, and must not remember that it could not."""
+    with trial.start() as store:
+        trial.operate(store)
+        with namzu_store.open(store.home, f"{store.home}/../other.sqlite") as other:
+            right = workload.ask(other)
+        try:
+            with failing.applied():
+                answer = workload.ask(store)
+            assert answer == right, answer
+        except namzu_store.StorageError as error:
+            _require_clear(error, code)
+        assert workload.ask(store) == right
+        assert store.verify() == [] and store.index_path.endswith("/index.sqlite")
+
+
+def _sweep(trial, attempt, codes, every):
+    kinds = [(code, lambda at, code=code: _failing(at, code), every) for code in codes]
+    if errno.EMFILE in codes:
+        kinds.append((errno.EMFILE, FewDescriptors, 1 + (every > 1)))
     tried = 0
-    for code in codes:
-        for at in count(0, every):
-            workload.set_up(top, name)
-            failing = FailingDisk(at, code)
+    for code, make, step in kinds:
+        for at in count(0, step):
+            failing = make(at)
             try:
-                _attempt(top, name, failing, before, after)
+                attempt(trial, failing, code)
             except Exception as error:
-                raise AssertionError(
-                    f"{name}, call {at}, {os.strerror(code)}: {error!r}"
-                ) from error
+                where = f"{trial.name}, {type(failing).__name__} {at}, {os.strerror(code)}"
+                raise AssertionError(f"{where}: {error!r}") from error
             if not failing.failed:
                 break
             tried += 1
     return tried
 
 
+def _failing(at, code):
+    return (FailingDisk if code in (errno.ENOSPC, errno.EIO) else FailingReads)(at, code)
+
+
+def run(top, name, codes=CODES, every=1):
+    """Returns how many failures were tried."""
+    return _sweep(workload.Trial(top, name), _attempt, codes, every)
+
+
+def run_reads(top, name, every=1):
+    return _sweep(workload.Trial(top, name), _attempt_to_read, (errno.EMFILE, errno.ENOMEM), every)
+
+
+READ_AFTER = ("append", "spill", "spawn", "note")
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as temporary:
-        total = 0
+        total, top = 0, Path(temporary, "top").resolve()
         for chosen in sys.argv[1:] or workload.OPERATIONS:
-            total += (failures := run(Path(temporary, "top").resolve(), chosen))
+            failures = run(top, chosen) + (run_reads(top, chosen) if chosen in READ_AFTER else 0)
             print(f"{chosen}: {failures} failures", flush=True)
+            total += failures
         print(f"{total} failures, all handled")

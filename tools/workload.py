@@ -1,4 +1,4 @@
-"""The operations that the power-loss and I/O error checks put to the test."""
+"""The operations that the power-loss, I/O error and interrupt checks put to the test."""
 
 import json
 import re
@@ -12,6 +12,7 @@ from namzu_store.format.ids import UUID_PATTERN
 
 LARGE = "spilled " * 600_000
 MAIN, OTHER = ExternalRef("test", "main"), ExternalRef("test", "other")
+NEW = ExternalRef("test", "new")
 
 
 def prepare(top):
@@ -101,6 +102,9 @@ OPERATIONS = {
     "move": (None, lambda store, top: store.projects.move("/work", "/moved")),
     "note": (None, lambda store, top: store.memory.create("note", "text", project="/work")),
     "repair": (_damage, lambda store, top: store.repair(store.id_for(OTHER))),
+    "thread": (None, lambda store, top: store.create_session("/work", "t", thread="t").close()),
+    "reference": (None, lambda store, top: store.get_or_create(NEW, "/work", "new").close()),
+    "tenant": (None, lambda store, top: store.for_tenant("a").create_session("/work").close()),
     "import": (None, _import),
     "import more": (_grow_source, _import),
     "import bundle": (
@@ -110,6 +114,62 @@ OPERATIONS = {
 }
 SEVERAL_CALLS = {"spawn": "delegate", "checkpoint": "pause"}
 """Operations that first start a turn with this prompt, which may outlast the rest."""
+
+
+def ask(store):
+    """Reads of every kind. With an error in the way they raise, or give the same answer."""
+    id = store.id_for(MAIN)
+    return [
+        store.sessions(children=True),
+        store.search("one"),
+        store.search("two", exact=True),
+        store.tree(id),
+        store.messages(id),
+        store.replay.checkpoints(id),
+        list(store.transcript(id)),
+        store.memory.list(project="/work"),
+        store.sql("select count(*) as n from turns"),
+        store.problems(),
+    ]
+
+
+class Trial:
+    """An operation with the home before it, ready to be laid out again, and what it must give."""
+
+    def __init__(self, top, name):
+        self.top, self.name, self._kept = top, name, top.with_name(f"{top.name}-kept")
+        set_up(top, name)
+        with namzu_store.open(top / "home") as store:
+            self.before = observe(store, name)
+        _copy(top, self._kept)
+        with namzu_store.open(top / "home") as store:
+            self.operate(store)
+            self.after = observe(store, name)
+
+    def operate(self, store):
+        OPERATIONS[self.name][1](store, self.top)
+
+    def start(self):
+        """A store that has been asked something, so that its index must follow."""
+        _copy(self._kept, self.top)
+        store = namzu_store.open(self.top / "home")
+        store.sessions()
+        return store
+
+    def check_afterwards(self, store, allowed):
+        """The next writer gets in, a second attempt works, and nothing is damaged."""
+        next_writer(store)
+        seen = observe(store, self.name)
+        assert seen in allowed, seen
+        if seen == self.before:
+            self.operate(store)
+            assert observe(store, self.name) == self.after
+        assert {problem.kind for problem in store.verify()} <= {"no_project_file"}
+
+
+def _copy(source, target):
+    shutil.rmtree(target, ignore_errors=True)
+    shutil.copytree(source, target, symlinks=True)
 
 
 def set_up(top, name):
