@@ -9,7 +9,7 @@ from hashlib import sha256
 from typing import Any, NamedTuple
 
 from namzu_store.errors import InvalidInputError
-from namzu_store.format import facts, ids, text, values
+from namzu_store.format import facts, ids, sdk, text, values
 from namzu_store.format.chain import MAX_PAYLOAD, Draft
 from namzu_store.format.spend import NOTHING, Spend
 from namzu_store.model import Actor, Body, ExternalRef
@@ -81,6 +81,8 @@ def tool_call(call_id: str, name: str, arguments: object) -> dict[str, object]:
 def message(
     turn_id: str, message_id: str, body: Body, spill: Spiller, kind: str | None = None
 ) -> Draft:
+    if "source" in body:  # most have none, and are spared the call
+        body = sdk.wrap_source(body)
     fields = {"messageId": message_id, "role": body["role"], "content": body}
     if kind:
         fields["kind"] = kind
@@ -108,6 +110,8 @@ def _fits(value: object) -> bool:
 
 
 def replacement(target: str, body: Body, reason: str, spill: Spiller) -> Draft:
+    body = sdk.wrap_source(body)
+
     def fields(record_id: str) -> dict[str, object]:
         plain = {"targetMessageId": target, "content": body, "reason": reason}
         if _fits(body):
@@ -157,6 +161,7 @@ def compaction(
 ) -> Draft:
     compaction_id = ids.new_id()
     key = f"compaction:{compaction_id}"
+    summary = [sdk.wrap_source(body) for body in summary]
     fits = _fits([summary, keep])
     return record(
         "compaction",
@@ -177,15 +182,22 @@ def session_started(
     agent: str,
     tenant_id: str | None = None,
     thread_id: str | None = None,
+    home_tenant_id: str | None = None,
     **lineage: object,
 ) -> Draft:
+    """The SDK continues no session without a tenant and a topic, so each has a stand-in."""
+    described = {"id": agent, "name": agent}
+    if missing := [
+        name for name, id in (("tenantId", tenant_id), ("topicId", thread_id)) if not id
+    ]:
+        described["type"] = sdk.agent_type(missing)
     return record(
         "session_started",
         projectId=project_id,
         cwd=cwd,
-        agent={"id": agent, "name": agent},
-        tenantId=tenant_id,
-        topicId=thread_id,
+        agent=described,
+        tenantId=tenant_id or home_tenant_id or _OWNER_TENANT,
+        topicId=thread_id or sdk.default_topic(project_id),
         **lineage,
     )
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Union
 import msgspec
 from msgspec import Meta, Struct, field
 
-from namzu_store.format import values
+from namzu_store.format import sdk, values
 
 Count = Annotated[int, Meta(ge=0, le=2**48)]
 Amount = Annotated[float, Meta(ge=-1e15, le=1e15)]
@@ -86,6 +86,11 @@ class Config(Part):
 
 class Failure(Part):
     code: str = ""
+    details: Any = None
+
+
+class Agent(Part):
+    type: str = ""
 
 
 class Record(Part, kw_only=True, tag_field="type", tag=False):
@@ -109,6 +114,15 @@ class SessionStarted(Record, tag="session_started"):
     parent: Parent | None = None
     forked_from: ForkedFrom | None = None
     origin: Origin | None = None
+    agent: Agent | None = None
+
+    def __post_init__(self) -> None:
+        """No reader may take a stand-in for a tenant or a thread."""
+        stand_ins = sdk.stand_ins(self.agent.type) if self.agent else []
+        if "tenantId" in stand_ins:
+            self.tenant_id = None
+        if "topicId" in stand_ins:
+            self.topic_id = None
 
 
 class SessionUpdated(Record, tag="session_updated"):

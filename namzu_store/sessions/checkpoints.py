@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import msgspec
 
 from namzu_store.errors import DamagedDataError, InvalidInputError
-from namzu_store.format import drafts, ids, values
+from namzu_store.format import drafts, ids, sdk, values
 from namzu_store.format.chain import Draft, Head
 from namzu_store.format.records import (
     CheckpointPruned,
@@ -86,7 +86,9 @@ def write_file(
         "turnCreatedAt": progress.started_at,
         "createdAt": at,
     }
-    data = values.dumps(document if state is None else document | {"workingState": state})
+    if state is not None:
+        document["workingState"] = sdk.wrap_state(state)
+    data = values.dumps(document)
     if len(data) > values.MAX_BODY:
         raise InvalidInputError(f"a checkpoint may be {values.MAX_BODY >> 20} MiB at most")
     name = layout.checkpoint_in_folder(checkpoint_id)
@@ -152,7 +154,7 @@ def load(log: str, record: CheckpointWritten, line_hash: str | None) -> Checkpoi
         record.through_seq,
         document.created_at,
         document.token_usage.total_tokens,
-        document.working_state,
+        sdk.unwrap_state(document.working_state),
     )
 
 
