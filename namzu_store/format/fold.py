@@ -4,7 +4,14 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from namzu_store.format import text
-from namzu_store.format.records import Compaction, Message, MessageReplaced, Record, Spill
+from namzu_store.format.records import (
+    Compaction,
+    Message,
+    MessageReplaced,
+    Record,
+    Spill,
+    TurnFailed,
+)
 from namzu_store.model import Body
 
 Source = Body | list[Body] | Spill | None
@@ -21,12 +28,23 @@ def source_of(record: Message | MessageReplaced) -> Body | Spill | None:
     return record.spill or record.content
 
 
+def withdraws(record: Record) -> bool:
+    """Whether the record abandons a turn and takes that turn's messages out of the fold."""
+    if type(record) is not TurnFailed or not record.failure or record.failure.code != "abandoned":
+        return False
+    details = record.failure.details
+    return type(details) is dict and details.get("messagesWithdrawn") is True
+
+
 def fold(records: Iterable[Record]) -> list[Slot]:
     summary: list[Slot] = []
     slots: dict[str, Slot] = {}
     replaced: dict[str, Source] = {}
+    turn_of: dict[str, str | None] = {}
     for record in records:
         if type(record) is Message:
+            if record.message_id not in slots:  # a repeat stays with the turn that first had it
+                turn_of[record.message_id] = record.turn_id
             slots[record.message_id] = Slot(record.message_id, record.seq, source_of(record))
         elif type(record) is MessageReplaced:
             replaced[record.target_message_id] = source_of(record)
@@ -36,6 +54,8 @@ def fold(records: Iterable[Record]) -> list[Slot]:
             end = record.replaces_seq_range[1]
             kept = {key: slot for key, slot in slots.items() if key in named}
             slots = kept | {key: slot for key, slot in slots.items() if slot.seq > end}
+        elif type(record) is TurnFailed and withdraws(record):
+            slots = {key: slot for key, slot in slots.items() if turn_of[key] != record.turn_id}
     return summary + [
         slot._replace(source=replaced[key]) if key in replaced else slot
         for key, slot in slots.items()

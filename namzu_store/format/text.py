@@ -59,7 +59,47 @@ def _fields(item: dict[str, Any], keys: bool) -> list[tuple[str, Any]]:
         return [(key + ": ", part) for key, part in item.items()]
     if kind == "text":
         return [("", item.get("text"))]
+    if isinstance(kind, str) and kind in _REASONING_BLOCKS:
+        item = _unencrypted(item)
     return [("", part) for key, part in item.items() if key not in _NOT_WORDS]
+
+
+def _unencrypted(block: Any) -> Any:
+    return block | {"encrypted": None} if isinstance(block, dict) else block
+
+
+def reasoning(body: Body) -> str:
+    """The words of the `reasoning` beside a body's content."""
+    blocks = body.get("reasoning")
+    if blocks is None:
+        return ""
+    return words([_unencrypted(block) for block in (blocks if type(blocks) is list else [blocks])])
+
+
+def _objects(body: Body, field: str) -> list[dict[str, Any]]:
+    listed = body.get(field)
+    return [item for item in listed if isinstance(item, dict)] if type(listed) is list else []
+
+
+def with_commentary(body: Body) -> str | None:
+    """All of an answer's `textParts`, of which its content has only the final ones.
+
+    None if it has none, or if the content was rewritten: the parts then hold what was removed.
+    """
+    parts = [part for part in _objects(body, "textParts") if type(part.get("text")) is str]
+    final = [part for part in parts if part.get("phase") == "final_answer"] or parts
+    if not parts or body.get("content") not in (None, "\n\n".join(part["text"] for part in final)):
+        return None
+    return words("\n\n".join(part["text"] for part in parts))
+
+
+def attachments(body: Body) -> list[tuple[str, str]]:
+    """The (kind, name) of each of the `attachments` beside a body's content."""
+    found = []
+    for item in _objects(body, "attachments"):
+        kind, name = item.get("kind" if item.get("type") == "stored" else "type"), item.get("name")
+        found.append((kind if type(kind) is str else "image", name if type(name) is str else ""))
+    return found
 
 
 def tool_calls(body: Body) -> list[ToolCall]:
@@ -122,20 +162,27 @@ def argument_words(arguments: Any) -> str:
 
 
 def spoken(body: Body) -> tuple[str, str]:
-    """A body's (reasoning, text) for a transcript, with a mark for each attachment."""
+    """A body's (reasoning, text of its content), with a mark for each block that is no text."""
     content = body.get("content")
     if not isinstance(content, list):
-        return words(body.get("reasoning")), words(content, keys=True)
-    reasoning, said = [words(body.get("reasoning"))], []
+        return reasoning(body), words(content, keys=True)
+    thought, said = [reasoning(body)], []
     for block in content:
         kind = str(block.get("type")) if isinstance(block, dict) else "text"
         if kind in _REASONING_BLOCKS:
-            reasoning.append(words(block))
+            thought.append(words(block))
         elif kind in _BINARY_BLOCKS:
             said.append(words(block) or f"[{kind}]")
         elif kind not in ("tool_use", "tool_result"):
             said.append(words(block))
-    return "\n".join(filter(None, reasoning)), "\n".join(filter(None, said))
+    return "\n".join(filter(None, thought)), "\n".join(filter(None, said))
+
+
+def displayed(body: Body) -> tuple[str, str]:
+    """A body's (reasoning, text) for a transcript: commentary and attachments too."""
+    thought, said = spoken(body)
+    marks = [f"[{kind}: {name}]" if name else f"[{kind}]" for kind, name in attachments(body)]
+    return thought, "\n".join(filter(None, [with_commentary(body) or said, *marks]))
 
 
 def one_line(text: str, limit: int) -> str:

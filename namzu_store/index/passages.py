@@ -63,10 +63,14 @@ def _body_of(log: str, record: r.Message | r.MessageReplaced) -> Body:
 def _body_words(body: Body) -> tuple[str, str, list[tuple[str, str]]]:
     """All of a body's words, those of its content alone, and those of each call."""
     said = text.words(body.get("content"))
-    if body.get("role") != "assistant" or len(body) == 2:
+    if len(body) == 2 and "content" in body:
         return said, said, []
+    if body.get("role") != "assistant":
+        names = [name for _, name in text.attachments(body)] if "attachments" in body else []
+        return "\n".join(filter(None, [said, *names])) if names else said, said, []
     calls = [(call.id, _call_words(call.name, call.arguments)) for call in text.tool_calls(body)]
-    parts = [text.words(body["reasoning"]) if "reasoning" in body else "", said]
+    whole = text.with_commentary(body) if "textParts" in body else None
+    parts = [text.reasoning(body), whole or said]
     return "\n".join(filter(None, parts + [words for _, words in calls])), said, calls
 
 

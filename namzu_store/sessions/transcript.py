@@ -15,6 +15,7 @@ _KIND_OF_ROLE = {"user": "prompt", "assistant": "answer", "tool": "tool_result"}
 _COMPACTIONS = {
     "rewind": "The conversation went back to an earlier message; what followed it is left behind.",
 }
+_WITHDRAWN = "The turn was withdrawn, and the model no longer sees its messages"
 
 
 def _shown(value: Any) -> str:
@@ -94,7 +95,7 @@ class _Teller:
                 yield entry("tool_result", said, name=name, is_error=is_error, call_id=key)
             case r.Compaction():
                 bodies = spills.bodies(self._path, record.seq, record.summary)
-                said = "\n".join(text.spoken(body)[1] for body in bodies)
+                said = "\n".join(text.displayed(body)[1] for body in bodies)
                 yield entry("compaction", said or _COMPACTIONS.get(record.strategy, ""))
             case r.TurnStarted():
                 self._answered, self._announced = False, set()
@@ -102,6 +103,8 @@ class _Teller:
                 spill = record.result_spill
                 whole = spills.read(self._path, record.seq, spill) if spill else None
                 yield entry("answer", whole.decode(errors="replace") if whole else record.result)
+            case r.TurnFailed() if fold.withdraws(record):
+                yield entry("notice", f"{_WITHDRAWN}: {record.error}")
             case r.TurnFailed():
                 yield entry("notice", f"The turn failed: {record.error}", is_error=True)
             case r.TurnPaused():
@@ -121,7 +124,7 @@ class _Teller:
         """The first entry of a message carries its body."""
         parts: list[dict[str, Any]] = []
         results = text.tool_results(body)
-        reasoning, said = text.spoken(body)
+        reasoning, said = text.displayed(body)
         kind = _KIND_OF_ROLE.get(str(body.get("role")), "system")
         self._answered |= kind == "answer"
         if reasoning:
