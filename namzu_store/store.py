@@ -101,8 +101,10 @@ class Store(View):
         A `torn_tail` is what a crash leaves, not damage: no acknowledged write is in it.
         """
         from namzu_store.index import verify
+        from namzu_store.log import sweep
 
         self._context.enter()
+        sweep.warn_on_verify(self.home)
         return verify.verify(self._context.index, progress)
 
     def repair(self, id: str, *, dry_run: bool = False) -> RepairReport:

@@ -64,6 +64,7 @@ def test_a_bundle_moves_sessions_byte_for_byte_and_only_ever_adds(store, home, f
         return report["added"], report["updated"], report["unchanged"], len(report["unreadable"])
 
     assert bring_over() == (2, 0, 0, 0)
+    (home / "identity.json").unlink()  # a home's own, and in no bundle
     assert {k.replace(str(other), str(home)): v for k, v in files_of(other).items()} == files_of(
         home
     )

@@ -50,7 +50,7 @@ def test_opening_and_writing_touch_no_index_and_files_are_private(tmp_path):
     with namzu_store.open(tmp_path / "a/b") as store:
         assert not (tmp_path / "a").exists()
         chat(store)
-    assert os.listdir(tmp_path / "a/b") == ["projects"]
+    assert sorted(os.listdir(tmp_path / "a/b")) == ["identity.json", "projects"]
     modes = {
         (path.is_dir(), stat.S_IMODE(path.stat().st_mode)) for path in (tmp_path / "a").rglob("*")
     }

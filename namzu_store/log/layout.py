@@ -6,6 +6,9 @@ import re
 from namzu_store.errors import InvalidInputError
 from namzu_store.format.ids import UUID_PATTERN, is_uuid
 
+SDK_IDENTITY = "identity.json"
+SDK_SETTINGS = "config.yaml"
+SDK_LAST_SWEEP = ".last-cleanup"
 PROJECTS = "projects"
 SUBAGENTS = "subagents"
 SPILLS = "tool-results"

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from namzu_store.errors import DamagedDataError
-from namzu_store.format import drafts, ids, values
+from namzu_store.format import drafts, ids, sdk, values
 from namzu_store.format.drafts import Spilled
 from namzu_store.format.fold import Source
 from namzu_store.format.records import Spill
@@ -95,7 +95,7 @@ def bodies(log: str, seq: int, source: Source) -> list[Body]:
     found: list[Any] = loaded if isinstance(loaded, list) else [loaded]
     if not all(isinstance(body, dict) for body in found):
         raise DamagedDataError(f"{log}, line {seq}: the message has no body", path=log, seq=seq)
-    return found
+    return [sdk.unwrap_source(body) if "source" in body else body for body in found]
 
 
 def reference_in(holder: Any, key: str) -> Spill | None:

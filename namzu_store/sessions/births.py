@@ -12,7 +12,7 @@ from namzu_store.format import drafts, ids, text, values
 from namzu_store.format.chain import Draft
 from namzu_store.format.lineage import Claim
 from namzu_store.format.state import Traits
-from namzu_store.log import disk, layout
+from namzu_store.log import disk, identity, layout
 from namzu_store.model import Actor, Edge, ExternalRef, Workspace, WorkspaceSpec
 from namzu_store.sessions import family
 from namzu_store.sessions.context import Context, Place, Tenant
@@ -35,11 +35,11 @@ class Birth(msgspec.Struct, kw_only=True):
     at: str | None = None
     path: str = ""
 
-    def records(self, project_id: str, tenant: Tenant) -> list[Draft]:
+    def records(self, project_id: str, tenant: Tenant, home_id: str | None = None) -> list[Draft]:
         if odd := [key for key in (tenant.id, self.thread_id) if key and not ids.is_uuid(key)]:
             raise InvalidInputError(f"the tenant or thread id {odd[0]!r:.60} is not a UUID")
         started = drafts.session_started(
-            project_id, self.cwd, self.agent, tenant.id, self.thread_id, **self.lineage
+            project_id, self.cwd, self.agent, tenant.id, self.thread_id, home_id, **self.lineage
         )
         records = [started]
         if self.title:
@@ -57,7 +57,8 @@ class Birth(msgspec.Struct, kw_only=True):
 def begin(context: Context, project: ProjectLog, birth: Birth, *, writer: bool) -> Journal:
     """An unpublished log with its first records. Only a writer's takes the lease."""
     path = birth.path or layout.root_log(context.home, project.slug, birth.id)
-    records = birth.records(ids.id_of_name(project.file().project_id), context.tenant)
+    home_id = None if context.tenant.id else identity.ensure(context.home)
+    records = birth.records(ids.id_of_name(project.file().project_id), context.tenant, home_id)
     journal = Journal.create(context, path, birth.id)
     try:
         if writer:

@@ -4,7 +4,7 @@ import os
 
 from namzu_store.format import drafts, ids
 from namzu_store.format.chain import Draft
-from namzu_store.log import disk, layout, repair
+from namzu_store.log import disk, identity, layout, repair
 from namzu_store.log.appender import Appender
 from namzu_store.log.reader import LogFile
 from namzu_store.model import RepairReport
@@ -40,7 +40,8 @@ def _mend(context: Context, place: Place, lock: Appender | None) -> RepairReport
 
     def new_start() -> Draft:
         tenant_id = project.tenant().id if place.id != place.slug else None
-        return drafts.session_started(project_id, project.file().cwd, "unknown", tenant_id)
+        cwd, home_id = project.file().cwd, identity.ensure(context.home) if lock else None
+        return drafts.session_started(project_id, cwd, "unknown", tenant_id, None, home_id)
 
     with LogFile(place.path) as log:
         damage = repair.diagnose(log)

@@ -60,7 +60,7 @@ def _window_from_end(log: LogFile, size: int) -> list[Body] | None:
     for record, _ in log.backwards():
         if isinstance(record, r.Compaction):
             return None
-        if isinstance(record, r.Message | r.MessageReplaced):
+        if isinstance(record, r.Message | r.MessageReplaced) or fold.withdraws(record):
             tail.append(record)
         if len(tail) >= wanted:
             bodies = load(log.path, fold.fold(reversed(tail)))

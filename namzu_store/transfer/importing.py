@@ -12,7 +12,7 @@ import msgspec
 
 from namzu_store.errors import InvalidInputError, NamzuError, NotFoundError, StorageError
 from namzu_store.format import values
-from namzu_store.log import disk, layout, scan, workers
+from namzu_store.log import disk, layout, scan, sweep, workers
 from namzu_store.model import ImportReport, Problem
 from namzu_store.sessions.context import Context, Shared, Tenant
 from namzu_store.sessions.view import View
@@ -99,6 +99,7 @@ def import_history(
     """Add what is new in a source, and index it. The source is only read."""
     context, found = store._context, _source_path(source, path)
     context.enter()
+    sweep.warn_on_import(context.home)
     if source == "bundle":
         from namzu_store.transfer import bundle
 
