@@ -8,6 +8,13 @@ from pathlib import Path
 UUID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-[1-8][0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}")
 TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z")
 SHA = re.compile(r"[0-9a-f]{64}")
+TEXT = re.compile(".+", re.S)
+# The first release wrote no stand-ins and wrapped no state, and a log's past cannot change.
+FIRST_RELEASE = {
+    json.loads(file.read_bytes().partition(b"\n")[0])["sessionId"]
+    for file in (Path(__file__).parent / "compatibility/1/home").rglob("*")
+    if file.suffix in (".jsonl", ".tombstone")
+}
 
 
 def one_of(words):
@@ -15,7 +22,7 @@ def one_of(words):
 
 
 def count(value):
-    return type(value) is int and value >= 0
+    return type(value) is int and 0 <= value < 2**53
 
 
 def positive(value):
@@ -26,8 +33,21 @@ def number(value):
     return type(value) in (int, float) and value >= 0
 
 
+def source(value):
+    """What every release of the SDK accepts."""
+    is_context = isinstance(value, dict) and value.get("type") == "runtime-context"
+    return not is_context or matches(value, {"type": str, "kind": CONTEXT_KIND})
+
+
 def body(value):
-    return isinstance(value, dict) and ROLE(value.get("role"))
+    return isinstance(value, dict) and ROLE(value.get("role")) and source(value.get("source"))
+
+
+def working_state(value):
+    """The SDK restores these fields unchecked, and passes over any other."""
+    return isinstance(value, dict) and matches(
+        {name: value.get(name) for name in WORKING_STATE}, WORKING_STATE
+    )
 
 
 def anything(value):
@@ -57,6 +77,9 @@ def matches(value, shape):
 # fmt: off
 ROLE = one_of("system user assistant tool")
 KIND = one_of("agent_spawn user_handoff intervention")
+CONTEXT_KIND = one_of("advisory answer-review auto-continuation job-exit limit-finalization "
+                      "repeat-call steering step-context structured-output task-completion")
+REQUEST = one_of("plan_approval tool_review iteration_checkpoint user_question")
 USAGE = {"promptTokens": count, "completionTokens": count, "totalTokens": count,
          "cachedTokens": count, "cacheWriteTokens": count, "reasoningTokens?": count}
 COST = {"totalCost": number, "cacheDiscount": number, "unpricedTokens": count}
@@ -64,14 +87,23 @@ ACTOR = ({"kind": one_of("user"), "userId": str, "tenantId": UUID},
          {"kind": one_of("agent"), "agentId": str, "tenantId": UUID},
          {"kind": one_of("system"), "role": re.compile("sys_.+"), "tenantId": UUID})
 SPILL = {"path": str, "manifest": str, "bytes": count, "sha256": SHA}
-REF = {"protocol": re.compile(".+", re.S), "kind": one_of("session thread context"),
-       "externalId": str}
+REF = {"protocol": TEXT, "kind": one_of("session thread context"), "externalId": TEXT}
 POINTER = {"seq": positive, "offset": count, "length": positive, "sha256": SHA}
+WORKING_STATE = {"task": str, "plan": [dict], "files": [dict], "toolResults": [dict],
+                 "decisions": [str], "failures": [str], "discoveries": [str], "environment": [str],
+                 "userRequirements": [str], "assistantNotes": [str], "evicted": dict}
+CHECKPOINT = {"v": lambda v: v == 1, "kind": one_of("checkpoint"), "checkpointId": UUID,
+              "sessionId": UUID, "turnId": UUID, "iteration": count, "throughSeq": positive,
+              "throughSha256": SHA, "tokenUsage": USAGE, "costInfo": COST,
+              "guards": {"iteration": count, "elapsedMs": count},
+              "review": {"structuredAttempts": count, "answerAttempts": count,
+                         "nativeStructuredAttempts": count},
+              "workingState?": working_state, "turnCreatedAt": TIME, "createdAt": TIME}
 
 
 def settlement(statuses):
     return {"status": one_of(statuses), "iterations": count, "usage": USAGE, "cost": COST,
-            "durationMs": number, "resultSource": one_of("model"), "abandonedTaskIds": [str],
+            "durationMs": count, "resultSource": one_of("model"), "abandonedTaskIds": [str],
             "abandonedJobIds": [str], "resultMessageId?": UUID}
 
 
@@ -88,11 +120,11 @@ IN_TURN = {
                 "kind?": one_of("prompt steering auto-continuation context")},
     "checkpoint_written": {"checkpointId": UUID, "iteration": count, "throughSeq": positive,
                            "throughSha256": SHA, "path": str, "docSha256": SHA},
-    "decision_requested": {"decisionId": str, "checkpointId": UUID, "deadlineAt?": TIME,
-                           "request": lambda r: {"type", "checkpointId"} <= r.keys()},
-    "decision_resolved": {"decisionId": str, "decision": lambda d: "action" in d,
+    "decision_requested": {"decisionId": TEXT, "checkpointId": UUID, "deadlineAt?": TIME,
+                           "request": lambda r: REQUEST(r["type"]) and matches(r["checkpointId"], UUID)},
+    "decision_resolved": {"decisionId": TEXT, "decision": lambda d: type(d["action"]) is str,
                           "resolvedBy": ACTOR},
-    "child_session_spawned": {"childSessionId": UUID, "toolCallId": str, "kind": KIND,
+    "child_session_spawned": {"childSessionId": UUID, "toolCallId": TEXT, "kind": KIND,
                               "description": str, "path": re.compile(r"subagents/.{36}\.jsonl")},
     "tool_executing": {"toolUseId": str, "toolName": str, "input": anything},
     "tool_completed": {"toolUseId": str, "toolName": str, "result": str, "isError": bool,
@@ -101,9 +133,9 @@ IN_TURN = {
 }
 ANYWHERE = {
     "session_started": {
-        "projectId": UUID, "cwd": str, "agent": {"id": str, "name": str, "type?": str},
+        "projectId": UUID, "cwd": TEXT, "agent": {"id": str, "name": str, "type?": str},
         "tenantId?": UUID, "topicId?": UUID,
-        "parent?": {"sessionId": UUID, "turnId": UUID, "toolCallId": str, "rootSessionId": UUID,
+        "parent?": {"sessionId": UUID, "turnId": UUID, "toolCallId": TEXT, "rootSessionId": UUID,
                     "depth": positive, "kind": KIND},
         "forkedFrom?": {"sessionId": UUID, "turnId": UUID, "checkpointId": UUID}},
     "session_updated": {"title?": str, "titleSource?": one_of("derived named"), "archived?": bool,
@@ -111,7 +143,7 @@ ANYWHERE = {
     "message_replaced": {"targetMessageId": UUID, "content": body, "spill?": SPILL,
                          "reason": one_of("pin-slot guardrail_blocked guardrail_rewritten review "
                                           "outstanding_work structured_output history-repair")},
-    "compaction": {"compactionId": str, "strategy": str, "trigger": one_of("auto manual"),
+    "compaction": {"compactionId": TEXT, "strategy": TEXT, "trigger": one_of("auto manual"),
                    "replacesSeqRange": [positive], "summary": ([body], SPILL),
                    "keptMessageIds": [UUID], "tokensBefore": count, "tokensAfter": count},
     "checkpoint_pruned": {"checkpointIds": lambda ids: ids and matches(ids, [UUID])},
@@ -149,6 +181,24 @@ def check_spills(value, folder):
                 "createdAt",
             }
             assert hashlib.sha256(manifest["key"].encode()).hexdigest() in spill["path"]
+            if spill is not value.get("resultSpill"):
+                assert matches(json.loads(data), (body, [body])), spill["path"]
+
+
+def check_checkpoint(record, folder):
+    """Unless it was pruned since, or damaged by a test."""
+    if record["type"] == "checkpoint_written" and (file := folder / record["path"]).exists():
+        data = file.read_bytes()
+        if hashlib.sha256(data).hexdigest() == record["docSha256"]:
+            assert matches(json.loads(data), CHECKPOINT), file
+
+
+def check_owner(started):
+    """The SDK continues only a session with both ids, and its terminal app only in this topic."""
+    assert {"tenantId", "topicId"} <= started.keys(), started
+    if "topicId" in started["agent"].get("type", ""):
+        h = hashlib.sha256(b"namzu:cli-topic:" + started["projectId"].encode()).hexdigest()
+        assert started["topicId"].replace("-", "") == f"{h[:12]}8{h[13:16]}a{h[17:32]}"
 
 
 def check_log(path):
@@ -188,11 +238,15 @@ def check_log(path):
             assert first <= last < seq, where
         assert record.get("throughSeq", 0) < seq, where
         check_spills(record, path.with_suffix(""))
+        if record["sessionId"] not in FIRST_RELEASE:
+            check_checkpoint(record, path.with_suffix(""))
         digest = hashlib.sha256(line).hexdigest()
         prev = {"seq": seq, "offset": offset, "length": len(line), "sha256": digest}
         offset += len(line)
         records.append(record)
     assert records, path
+    if records[0]["sessionId"] not in FIRST_RELEASE:
+        check_owner(records[0])
     return records
 
 
