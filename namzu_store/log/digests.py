@@ -8,7 +8,8 @@ import threading
 from collections import OrderedDict, defaultdict
 from typing import Any
 
-from namzu_store.format.chain import Damage
+from namzu_store.format.chain import Checked, Damage
+from namzu_store.format.records import CheckpointPruned, CheckpointWritten
 from namzu_store.format.state import Fold, State
 from namzu_store.log.reader import LogFile, Stamp, damage_error
 
@@ -27,6 +28,7 @@ class Digest:
         self.stamp: Stamp | None = None
         self.state = State()
         self.facts: defaultdict[str, dict[str, dict[str, Any]]] = defaultdict(dict)
+        self.checkpoints: dict[str, tuple[CheckpointWritten, int]] = {}  # with their offsets
         self.damage: Damage | None = None
 
     def catch_up(self) -> None:
@@ -40,12 +42,21 @@ class Digest:
                 fold = Fold(self.state)
                 fold.advance(batch.records, batch.head)
                 self.damage = batch.damage
+                self._take_checkpoints(batch)
                 for kind, key, patch in fold.changes:
                     if patch is None:
                         self.facts[kind].pop(key, None)
                     else:
                         self.facts[kind][key] = self.facts[kind].get(key, {}) | patch
             self.stamp = log.stamp
+
+    def _take_checkpoints(self, batch: Checked) -> None:
+        for record, offset in zip(batch.records, batch.offsets, strict=True):
+            if type(record) is CheckpointWritten:
+                self.checkpoints[record.checkpoint_id] = record, offset
+            elif type(record) is CheckpointPruned:
+                for pruned in record.checkpoint_ids:
+                    self.checkpoints.pop(pruned, None)
 
     def whole(self) -> "Digest":
         """Itself, unless the log is damaged."""

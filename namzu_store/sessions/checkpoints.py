@@ -8,17 +8,16 @@ from typing import Annotated, Any
 import msgspec
 
 from namzu_store.errors import DamagedDataError, InvalidInputError
-from namzu_store.format import drafts, ids, values
-from namzu_store.format.chain import Draft, Head
+from namzu_store.format import drafts, ids, sdk, values
+from namzu_store.format.chain import START, Draft, Head
 from namzu_store.format.records import (
-    CheckpointPruned,
     CheckpointWritten,
     Cost,
     Part,
     Usage,
 )
 from namzu_store.format.spend import Spend
-from namzu_store.log import disk, layout
+from namzu_store.log import digests, disk, layout
 from namzu_store.log.reader import LogFile, damage_error
 from namzu_store.model import Checkpoint
 from namzu_store.sessions.journal import Journal
@@ -86,7 +85,9 @@ def write_file(
         "turnCreatedAt": progress.started_at,
         "createdAt": at,
     }
-    data = values.dumps(document if state is None else document | {"workingState": state})
+    if state is not None:
+        document["workingState"] = sdk.wrap_state(state)
+    data = values.dumps(document)
     if len(data) > values.MAX_BODY:
         raise InvalidInputError(f"a checkpoint may be {values.MAX_BODY >> 20} MiB at most")
     name = layout.checkpoint_in_folder(checkpoint_id)
@@ -111,30 +112,19 @@ def write_file(
     return made, record
 
 
-def committed(log: LogFile) -> dict[str, tuple[CheckpointWritten, str | None]]:
-    """Oldest first, each with the hash that the line it runs through really has."""
-    found: dict[str, CheckpointWritten] = {}
-    offsets: list[int] = []
-    for batch in log.batches():
-        offsets += batch.offsets
-        for record in batch.records:
-            if isinstance(record, CheckpointWritten):
-                found[record.checkpoint_id] = record
-            elif isinstance(record, CheckpointPruned):
-                for pruned in record.checkpoint_ids:
-                    found.pop(pruned, None)
-        if batch.damage:
-            raise damage_error(log.path, batch.damage)
-
-    def real_hash(seq: int) -> str | None:
-        in_log = 0 < seq <= len(offsets)
-        return sha256(log.line_at(offsets[seq - 1])).hexdigest() if in_log else None
-
-    return {key: (record, real_hash(record.through_seq)) for key, record in found.items()}
+def committed(log: LogFile) -> dict[str, tuple[CheckpointWritten, int]]:
+    """Oldest first, each with its offset."""
+    digest = digests.of(log.path)
+    if digest.damage:
+        raise damage_error(log.path, digest.damage)
+    return dict(digest.checkpoints)
 
 
-def load(log: str, record: CheckpointWritten, line_hash: str | None) -> Checkpoint:
-    path = f"{layout.session_folder(log)}/{layout.checkpoint_in_folder(record.checkpoint_id)}"
+def load(log: LogFile, record: CheckpointWritten, offset: int) -> Checkpoint:
+    name = layout.checkpoint_in_folder(record.checkpoint_id)
+    path = f"{layout.session_folder(log.path)}/{name}"
+    earlier = (head for _, head in log.backwards(before=offset) if head.seq <= record.through_seq)
+    line_hash = next(earlier, START).sha256
     try:
         data = disk.read(path, values.MAX_BODY + 1)
         if sha256(data).hexdigest() != record.doc_sha256:
@@ -143,6 +133,7 @@ def load(log: str, record: CheckpointWritten, line_hash: str | None) -> Checkpoi
         if not line_hash == document.through_sha256 == record.through_sha256:
             raise ValueError(f"line {record.through_seq} of the log is not the one it was made at")
     except (OSError, ValueError) as error:
+        disk.raise_if_passing(error)
         raise DamagedDataError(f"checkpoint {path} is damaged: {error}", path=path) from None
     return Checkpoint(
         record.checkpoint_id,
@@ -152,7 +143,7 @@ def load(log: str, record: CheckpointWritten, line_hash: str | None) -> Checkpoi
         record.through_seq,
         document.created_at,
         document.token_usage.total_tokens,
-        document.working_state,
+        sdk.unwrap_state(document.working_state),
     )
 
 

@@ -64,7 +64,9 @@ def _ends_of_fold(log: LogFile, size: int) -> Iterator[tuple[list[fold.Slot], bo
             reach = min(reach or record.seq, record.replaces_seq_range[1] + 1)
         if isinstance(record, r.Message):
             missing.discard(record.message_id)
-        if isinstance(record, r.Message | r.MessageReplaced | r.Compaction):
+        if isinstance(record, r.Message | r.MessageReplaced | r.Compaction) or fold.withdraws(
+            record
+        ):
             tail.append(record)
         if reach is not None and record.seq > reach:
             continue  # what a compaction left out of its range stands after what it kept

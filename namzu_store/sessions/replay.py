@@ -37,9 +37,7 @@ class Replays:
     def checkpoints(self, id: str) -> list[Checkpoint]:
         """Oldest first. A damaged one raises: a short list would resume from the wrong point."""
         with reading.opened(self._log(id)) as log:
-            return [
-                checkpoints.load(log.path, *found) for found in checkpoints.committed(log).values()
-            ]
+            return [checkpoints.load(log, *found) for found in checkpoints.committed(log).values()]
 
     def checkpoint(self, id: str, checkpoint: str = "latest") -> Checkpoint:
         """By id, or `latest`: the highest iteration of the last turn that has any."""
@@ -124,7 +122,7 @@ def _checkpoint(log: LogFile, wanted: str) -> Checkpoint:
     fitting = fitting or [key for key in known if len(wanted) >= 4 and key.endswith(wanted)]
     if len(fitting) != 1:
         raise NotFoundError(f"{log.path} has no checkpoint {wanted!r}")
-    return checkpoints.load(log.path, *known[fitting[0]])
+    return checkpoints.load(log, *known[fitting[0]])
 
 
 def _seq_of(log: LogFile, message: str | int | None) -> int:
