@@ -1,6 +1,7 @@
 """python -m tools.interrupts [NAME...]: raise KeyboardInterrupt at each line that an operation runs."""
 
 import contextlib
+import dis
 import gc
 import linecache
 import os
@@ -22,6 +23,7 @@ class Interrupter:
 
     def __init__(self, target=None):
         self._target, self.visits, self.struck = target, {}, False
+        self.could_be_a_signal = True
 
     def _call(self, frame, event, argument):
         caller = frame
@@ -32,13 +34,15 @@ class Interrupter:
         return self._line if frame.f_code.co_filename.startswith(_TRACED) else None
 
     def _line(self, frame, event, argument):
-        if event == "line":
+        if event == "line" and not _is_leaving_a_block(frame):
             place = frame.f_code.co_filename, frame.f_lineno
             if place[0] == contextlib.__file__:  # its lines count once for each block of ours
                 place += frame.f_back.f_code.co_name, frame.f_back.f_lineno
             self.visits[place] = visit = self.visits.get(place, 0) + 1
             if (place, visit) == self._target:
                 self.struck = True
+                # Python leaves a `try:` line out of the blocks around it: no signal strikes there.
+                self.could_be_a_signal = dis.opname[frame.f_code.co_code[frame.f_lasti]] != "NOP"
                 raise KeyboardInterrupt
         return self._line
 
@@ -53,22 +57,32 @@ class Interrupter:
         finally:
             sys.settrace(None)
 
-    @property
-    def may_keep_a_thread_lock(self):
-        """A tracer can strike between a block and its `__exit__`, where no signal can."""
-        return linecache.getline(*self._target[0][:2]).lstrip().startswith("with ")
+
+def _is_leaving_a_block(frame):
+    """A tracer can strike between a block and the call of its `__exit__`, but no signal can."""
+    code, at = frame.f_code.co_code, frame.f_lasti
+    names = [dis.opname[operation] for operation in code[at : at + 6 : 2]]
+    is_exit = names[0] in ("PUSH_EXC_INFO", "SWAP") or names == ["LOAD_CONST"] * 3
+    return is_exit and linecache.getline(
+        frame.f_code.co_filename, frame.f_lineno
+    ).lstrip().startswith("with ")
 
 
-def _require_free(home, interrupter):
-    """Every lock in the home can be had, by another thread too."""
+def _require_free(home):
     assert not [log for log in Path(home).rglob("*.jsonl") if locks.is_held(str(log))]
     assert not locks.is_held(f"{home}/projects")
-    if not interrupter.may_keep_a_thread_lock:
-        with namzu_store.open(home) as store:
-            thread = threading.Thread(target=workload.next_writer, args=[store], daemon=True)
-            thread.start()
-            thread.join(60)
-            assert not thread.is_alive(), "another thread hangs"
+
+
+def _in_another_thread(interrupter, action):
+    """Which a lock that this one has kept would stop."""
+    if not interrupter.could_be_a_signal:
+        action()
+        return
+    done = []
+    thread = threading.Thread(target=lambda: done.append(action()), daemon=True)
+    thread.start()
+    thread.join(60)
+    assert done, "another thread hangs or fails"
 
 
 class Operation:
@@ -83,8 +97,8 @@ class Operation:
             interrupter.run(lambda: trial.operate(store))
             seen = workload.observe(store, trial.name)
             assert seen in (trial.before, trial.after), seen
-            trial.check_afterwards(store, [seen])
-        _require_free(store.home, interrupter)
+            _in_another_thread(interrupter, lambda: trial.check_afterwards(store, [seen]))
+        _require_free(store.home)
 
 
 def _say(text):
@@ -141,12 +155,12 @@ class Chat:
             with namzu_store.open(home) as other:  # each call that returned is on disk by now
                 said = [message["content"] for message in other.messages(session.id)]
             assert [text for text in said if text in done] == done, said
-            session.close()
+            _in_another_thread(interrupter, session.close)
             store.resume(session.id).close()
             assert store.get(session.id).status == "idle" and store.verify() == []
             usage = [r for r in store.records(session.id) if r.type == "token_usage_updated"]
             assert store.get(session.id).tokens == len(usage)
-        _require_free(home, interrupter)
+        _require_free(home)
 
 
 class Closing:
@@ -176,7 +190,7 @@ class Closing:
                 other.resume(child.id).close()
                 held.clear()
                 assert other.get(child.id).edge.status == "idle" and other.verify() == []
-        _require_free(home, interrupter)
+        _require_free(home)
 
 
 CHATS = {

@@ -1,6 +1,7 @@
 """Writes the records of one turn, and keeps what its next records depend on."""
 
 import time
+from collections.abc import Callable
 from typing import Any
 
 from namzu_store.errors import InvalidInputError
@@ -9,7 +10,6 @@ from namzu_store.format import records as r
 from namzu_store.format.chain import Draft
 from namzu_store.model import Body, Checkpoint, Decision
 from namzu_store.sessions import checkpoints, reading
-from namzu_store.sessions.blocks import Block
 from namzu_store.sessions.checkpoints import Progress
 from namzu_store.sessions.journal import Journal
 
@@ -21,7 +21,7 @@ class RunningTurn:
         self.id, self._journal = turn_id, journal
         self.is_implicit = is_implicit  # started by add_message, so ended by the next prompt
         self.progress = Progress(turn_id, ids.now())
-        self.block = Block()
+        self.block: Callable[[], object] = object  # gives None once its `with` block is over
         self.reached_its_caller = True
         self._began = time.monotonic()
         self._answer: tuple[str | None, str] = (None, "")
@@ -35,7 +35,7 @@ class RunningTurn:
     @property
     def is_lost(self) -> bool:
         """Whether Ctrl-C has left nobody to end it."""
-        return not self.reached_its_caller or self.block.is_over
+        return not self.reached_its_caller or self.block() is None
 
     def _begin_change(self) -> None:
         self._catch_up()

@@ -31,6 +31,7 @@ class Turn:
     def __init__(self, session: "SessionWriter", running: RunningTurn) -> None:
         self.id = running.id
         self._session, self._running = session, running
+        self._hand_out_exit, running.block = blocks.watch(lambda _, error, __: running.end(error))
 
     @property
     def prompt_id(self) -> str:
@@ -40,9 +41,12 @@ class Turn:
     def __enter__(self) -> Self:
         return self
 
-    @blocks.watched(lambda self: self._running.block)
-    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
-        self._running.end(error)
+    if TYPE_CHECKING:
+
+        def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None: ...
+
+    else:
+        __exit__ = blocks.HandedOutExit()
 
     async def __aenter__(self) -> Self:
         return self
