@@ -203,8 +203,18 @@ CREATE TABLE _files (
     session_id TEXT,        -- from the file's name
     signature INTEGER NOT NULL
 );
-CREATE INDEX _files_by_session ON _files (session_id);
-CREATE INDEX _files_by_id_end ON _files (substr(session_id, -4));
+CREATE INDEX _files_by_session ON _files (session_id) WHERE session_id IS NOT NULL;
+CREATE INDEX _files_of_projects ON _files (project) WHERE session_id IS NULL;
+CREATE INDEX _files_by_id_end ON _files (  -- its last four characters, backwards
+    substr(session_id, -1) || substr(session_id, -2, 1)
+    || substr(session_id, -3, 1) || substr(session_id, -4, 1)
+);
+
+-- What the view `projects` joins from two files, kept so that it can be indexed.
+CREATE TABLE _projects (slug TEXT PRIMARY KEY, cwd TEXT, name TEXT, tenant_id TEXT) WITHOUT ROWID;
+CREATE INDEX _projects_by_cwd ON _projects (cwd, tenant_id);
+CREATE INDEX _projects_by_name ON _projects (name, tenant_id);
+CREATE INDEX _projects_by_tenant ON _projects (tenant_id) WHERE tenant_id IS NOT NULL;
 
 -- Where reading stopped, and the state that lets it go on from there.
 CREATE TABLE _cursors (file INTEGER PRIMARY KEY, cursor BLOB NOT NULL);
@@ -254,9 +264,23 @@ CREATE INDEX _sessions_by_id ON _sessions (id);
 CREATE INDEX _sessions_by_time ON _sessions (updated_at, id);
 CREATE INDEX _sessions_listed ON _sessions (updated_at, id) WHERE is_top AND NOT archived;
 CREATE INDEX _sessions_by_project ON _sessions (project, updated_at, id);
-CREATE INDEX _sessions_by_status ON _sessions (status, updated_at, id);
+CREATE INDEX _sessions_by_status ON _sessions (status, updated_at, id) WHERE status != 'idle';
+CREATE INDEX _sessions_by_project_status ON _sessions (project, status, updated_at, id)
+    WHERE status != 'idle';
 CREATE INDEX _sessions_by_tenant ON _sessions (tenant_id, updated_at, id)
     WHERE tenant_id IS NOT NULL;
+CREATE INDEX _sessions_by_tenant_listed ON _sessions (tenant_id, updated_at, id)
+    WHERE tenant_id IS NOT NULL AND is_top AND NOT archived;
+CREATE INDEX _sessions_by_tenant_project ON _sessions (tenant_id, project, updated_at, id)
+    WHERE tenant_id IS NOT NULL;
+CREATE INDEX _sessions_by_tenant_status ON _sessions (tenant_id, status, updated_at, id)
+    WHERE tenant_id IS NOT NULL AND status != 'idle';
+CREATE INDEX _sessions_by_tenant_id ON _sessions (tenant_id, id) WHERE tenant_id IS NOT NULL;
+CREATE INDEX _sessions_by_tenant_id_end ON _sessions (
+    tenant_id, substr(id, -1) || substr(id, -2, 1) || substr(id, -3, 1) || substr(id, -4, 1)
+) WHERE tenant_id IS NOT NULL;
+CREATE INDEX _sessions_by_project_thread ON _sessions (project, thread_id, updated_at, id)
+    WHERE thread_id IS NOT NULL;
 CREATE INDEX _sessions_by_thread ON _sessions (thread_id, updated_at, id)
     WHERE thread_id IS NOT NULL;
 CREATE INDEX _sessions_by_parent ON _sessions (parent_id, spawned_at, spawn_seq, id)
@@ -299,10 +323,14 @@ CREATE TABLE _facts (
     kind TEXT NOT NULL,
     key TEXT NOT NULL,
     data TEXT NOT NULL,
+    tenant_id TEXT,         -- of the log's session
     PRIMARY KEY (file, kind, key)
 ) WITHOUT ROWID;
-CREATE INDEX _facts_by_key ON _facts (key, kind);
-CREATE INDEX _threads ON _facts (json_extract(data, '$.name')) WHERE kind = 'thread';
+CREATE INDEX _facts_by_key ON _facts (kind, key);
+CREATE INDEX _facts_by_tenant ON _facts (tenant_id, kind, key) WHERE tenant_id IS NOT NULL;
+CREATE INDEX _decisions ON _facts (json_extract(data, '$.status'), tenant_id)
+    WHERE kind = 'decision';
+CREATE INDEX _threads ON _facts (json_extract(data, '$.name'), key) WHERE kind = 'thread';
 
 CREATE TABLE _problems (file INTEGER NOT NULL, kind TEXT NOT NULL, seq INTEGER, detail TEXT);
 CREATE INDEX _problems_by_file ON _problems (file);

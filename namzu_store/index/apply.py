@@ -1,6 +1,7 @@
 """Writes derived rows into the open transaction."""
 
 from collections import Counter
+from collections.abc import Iterable
 from itertools import groupby
 from typing import Any
 
@@ -23,6 +24,10 @@ _PUT_SESSION = f"""
     VALUES ({", ".join("?" * len(_SESSION_COLUMNS))}, 1, 1, ?2, 0)
     ON CONFLICT (file) DO UPDATE SET messages = messages + excluded.messages, {", ".join(_UPDATES)}
 """
+_PUT_FACT = """
+    INSERT INTO _facts VALUES (?1, ?2, ?3, ?4, (SELECT tenant_id FROM _sessions WHERE file = ?1))
+    ON CONFLICT DO UPDATE SET data = iif(kind IN ('edge', 'decision'), json_patch(data, ?4), ?4)
+"""
 # FTS5 may write a segment whenever another statement needs a savepoint, so its rows are held
 # back and go in together.
 _TEXT_A_SEGMENT = 4 << 20
@@ -38,6 +43,7 @@ class Applier:
         self._text_size = 0
         self._recounts: Counter[int] = Counter()
         self._begun: set[int] = set()
+        self._projects: set[str] = set()
         self.touched: set[str] = set()
         self.replaced: set[str] = set()
 
@@ -57,7 +63,15 @@ class Applier:
 
     def remove(self, file: int) -> None:
         self.clear(file)
+        self._note_projects([file])
         self._db.execute("DELETE FROM _files WHERE file = ?", (file,))
+
+    def _note_projects(self, files: Iterable[int]) -> None:
+        found = self._db.executemany(
+            "SELECT project FROM _files WHERE file = ? AND session_id IS NULL",
+            [(file,) for file in files],
+        )
+        self._projects.update(slug for (slug,) in found)
 
     def apply(self, rows: Rows) -> None:
         db = self._db
@@ -74,18 +88,25 @@ class Applier:
         db.executemany(_PUT_SESSION, rows.sessions)
         for file, session_id, *_ in rows.sessions:
             (self.replaced if file in self._begun else self.touched).add(session_id)
+        self._note_projects({file for _, file in rows.files} - {row[0] for row in rows.sessions})
         self._facts(rows)
         self._passages(rows)
         for file in rows.gone:
             self.remove(file)
 
     def _facts(self, rows: Rows) -> None:
+        # A long log's first facts come before the row that names its tenant.
+        in_parts = ({row[0] for row in rows.sessions} & self._begun).difference(rows.begun)
+        self._db.executemany(
+            """UPDATE _facts SET tenant_id = (SELECT tenant_id FROM _sessions WHERE file = ?1)
+               WHERE file = ?1""",
+            [(file,) for file in in_parts],
+        )
         for removed, run in groupby(rows.facts, key=lambda fact: fact[3] is None):
             self._db.executemany(
                 "DELETE FROM _facts WHERE (file, kind, key) = (?, ?, ?) AND ? IS NULL"
                 if removed
-                else """INSERT INTO _facts VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET data =
-                        iif(kind IN ('edge', 'decision'), json_patch(data, ?4), ?4)""",
+                else _PUT_FACT,
                 run,
             )
         self.touched.update(key for _, kind, key, _ in rows.facts if kind == "edge")
@@ -98,8 +119,10 @@ class Applier:
             [(key, *row) for key, row in enumerate(rows.passages, first)],
         )
         db.executemany(
-            """UPDATE _passages SET owner = ?, live = ?
-               WHERE file = ? AND owner = 0 AND offset = ?""",
+            """UPDATE _passages SET owner = ?, live = ? WHERE id = (
+                   SELECT id FROM _passages WHERE file = ? AND owner = 0 AND offset = ?
+                   ORDER BY id DESC  -- it is one of the last
+               )""",
             rows.claims,
         )
         self._recounts.update(
@@ -130,6 +153,11 @@ class Applier:
     def finish(self) -> None:
         self._db.executemany(
             "UPDATE _sessions SET messages = messages - ?2 WHERE file = ?1", self._recounts.items()
+        )
+        self._db.executemany("DELETE FROM _projects WHERE slug = ?", zip(self._projects))
+        self._db.executemany(
+            "INSERT INTO _projects SELECT slug, cwd, name, tenant_id FROM projects WHERE slug = ?",
+            zip(self._projects),
         )
         self._db.execute("UPDATE _counters SET last_passage = ?", (self._last_passage,))
         self._index_words()

@@ -28,10 +28,11 @@ def session_count(db: apsw.Connection) -> int:
 
 
 def projects(db: apsw.Connection, tenant_id: str | None) -> list[Project]:
+    own = "WHERE slug IN (SELECT slug FROM _projects WHERE tenant_id = :tenant)"
     rows = db.execute(
-        """SELECT slug, cwd, name, tenant, max_depth, max_width, max_intervention_depth
-           FROM projects WHERE ?1 IS NULL OR tenant_id = ?1 ORDER BY slug""",
-        (tenant_id,),
+        f"""SELECT slug, cwd, name, tenant, max_depth, max_width, max_intervention_depth
+            FROM projects {own if tenant_id else ""} ORDER BY slug""",
+        {"tenant": tenant_id},
     )
     return [Project(*row) for row in rows]
 
@@ -43,13 +44,13 @@ def projects_with_note(db: apsw.Connection, note_id: str) -> list[str]:
 
 def pending_decisions(db: apsw.Connection, tenant_id: str | None) -> list[Decision]:
     rows = db.execute(
-        """SELECT f.key, s.id, f.data
-           FROM _sessions s INDEXED BY _sessions_by_status
-           CROSS JOIN _facts f ON f.file = s.file AND f.kind = 'decision'
-           WHERE s.status = 'awaiting_hitl' AND s.shown AND f.data ->> 'status' = 'pending'
-             AND (?1 IS NULL OR s.tenant_id = ?1)
-           ORDER BY f.data ->> 'requested_at', s.id, f.key""",
-        (tenant_id,),
+        f"""SELECT f.key, s.id, f.data
+            FROM _facts f INDEXED BY _decisions CROSS JOIN _sessions s USING (file)
+            WHERE f.kind = 'decision' AND json_extract(f.data, '$.status') = 'pending'
+              AND s.status = 'awaiting_hitl' AND s.shown
+              {"AND f.tenant_id = :tenant" if tenant_id else ""}
+            ORDER BY f.data ->> 'requested_at', s.id, f.key""",
+        {"tenant": tenant_id},
     )
     return [decision(key, session_id, values.loads(data)) for key, session_id, data in rows]
 
@@ -61,9 +62,10 @@ def decision(key: str, session_id: str, data: dict[str, Any]) -> Decision:
 
 def thread_ids(db: apsw.Connection, name: str) -> list[str]:
     """One for each tenant that has a thread of this name."""
-    rows = db.execute(
-        """SELECT DISTINCT key FROM _facts INDEXED BY _threads
-           WHERE kind = 'thread' AND json_extract(data, '$.name') = ?""",
-        (name,),
-    )
-    return [key for (key,) in rows]
+    # A thread is in the log of each project that uses it, so leap from one id to the next.
+    following = """SELECT min(key) FROM _facts INDEXED BY _threads
+                   WHERE kind = 'thread' AND json_extract(data, '$.name') = ? AND key > ?"""
+    found = [""]
+    while key := db.execute(following, (name, found[-1])).get:
+        found.append(key)
+    return found[1:]

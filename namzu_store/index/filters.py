@@ -30,23 +30,39 @@ def project_slugs(db: apsw.Connection, project: str, tenant_id: str | None) -> l
     if project_exists(db, scrub(project)):
         return [project]
     cwd = scrub(os.path.realpath(os.path.expanduser(project.replace("\0", ""))))
-    found = db.execute(
-        """SELECT project FROM _facts JOIN _files USING (file) WHERE kind = 'cwd' AND key = ?""",
-        (cwd,),
-    ).fetchall()
-    found = (
-        found
-        or db.execute("SELECT slug FROM projects WHERE name = ?", (scrub(project),)).fetchall()
-    )
     # A folder with no project.json has only its name to go by.
     by_rule = layout.slugs(cwd, tenant_id)[0]
-    unnamed = "SELECT slug FROM projects WHERE slug = ? AND cwd IS NULL"
-    return [str(slug) for (slug,) in found or db.execute(unnamed, (by_rule,))]
+    for condition, value in (
+        ("cwd = :value", cwd),
+        ("name = :value", scrub(project)),
+        ("slug = :value AND cwd IS NULL", by_rule),
+    ):
+        query = f"SELECT slug FROM _projects WHERE {condition}"
+        if tenant_id:  # its sessions may also be in a project that no tenant owns
+            query = f"{query} AND tenant_id = :tenant UNION ALL {query} AND tenant_id IS NULL"
+        if found := db.execute(query, {"value": value, "tenant": tenant_id}).fetchall():
+            return [str(slug) for (slug,) in found]
+    return []
 
 
 def project_exists(db: apsw.Connection, slug: str) -> bool:
     path = f"{layout.PROJECTS}/{slug}/{layout.PROJECT_FILE}"
     return bool(db.execute("SELECT 1 FROM _files WHERE path = ?", (path,)).get)
+
+
+def _narrowest_index(wanted: Filter, *, listed: bool) -> str:
+    in_project = wanted.project is not None
+    if wanted.thread_ids:
+        return "_sessions_by_project_thread" if in_project else "_sessions_by_thread"
+    if wanted.status not in (None, "idle"):
+        if wanted.tenant_id:
+            return "_sessions_by_tenant_status"
+        return "_sessions_by_project_status" if in_project else "_sessions_by_status"
+    if in_project:
+        return "_sessions_by_tenant_project" if wanted.tenant_id else "_sessions_by_project"
+    if wanted.tenant_id:
+        return "_sessions_by_tenant_listed" if listed else "_sessions_by_tenant"
+    return "_sessions_listed" if listed else "_sessions_by_time"
 
 
 class Where:
@@ -55,51 +71,55 @@ class Where:
     def __init__(self, db: apsw.Connection, wanted: Filter) -> None:
         self.conditions = ["s.shown"]
         self.parameters: list[Any] = []
-        self.index: str | None = "_sessions_by_time"
         archived = wanted.archived or wanted.status == "archived"
         if not wanted.children:
             self.add("s.is_top")
         if not archived:
             self.add("NOT s.archived")
-        if not wanted.children and not archived:
-            self.index = "_sessions_listed"
         if wanted.since:
             self.add("s.updated_at >= ?", wanted.since)
         if wanted.until:
             self.add("s.updated_at < ?", wanted.until)
         if wanted.tenant_id:
-            self._one_of("tenant_id", [wanted.tenant_id], "_sessions_by_tenant")
+            self._one_of("tenant_id", [wanted.tenant_id])
         if wanted.project is not None:
-            slugs = project_slugs(db, wanted.project, wanted.tenant_id)
-            self._one_of("project", slugs, "_sessions_by_project")
+            self._one_of("project", project_slugs(db, wanted.project, wanted.tenant_id))
         if wanted.status == "idle":
-            self.add("+s.status = 'idle'")
+            self.add("s.status = 'idle'")
         elif wanted.status:
             stored = "active" if wanted.status == "interrupted" else wanted.status
-            self._one_of("status", [stored], "_sessions_by_status")
+            self.add("s.status = ? AND s.status != 'idle'", stored)  # as its indexes say it
         if wanted.thread_ids:
-            self._one_of("thread_id", list(wanted.thread_ids), "_sessions_by_thread")
+            self._one_of("thread_id", list(wanted.thread_ids))
+        self.index: str | None = _narrowest_index(wanted, listed=not (wanted.children or archived))
         for kind, key in (("model", wanted.model), ("tag", wanted.tag)):
             if key is not None:
-                self._has_fact(db, kind, scrub(key))
+                self._has_fact(db, kind, scrub(key), wanted.tenant_id)
 
     def add(self, condition: str, *parameters: object) -> None:
         self.conditions.append(condition)
         self.parameters += parameters
 
-    def _one_of(self, column: str, allowed: list[str], index: str) -> None:
+    def _one_of(self, column: str, allowed: list[str]) -> None:
         allowed = allowed or [""]
         self.add(f"s.{column} IN ({', '.join('?' * len(allowed))})", *allowed)
-        self.index = index
 
-    def _has_fact(self, db: apsw.Connection, kind: str, key: str) -> None:
+    def _has_fact(self, db: apsw.Connection, kind: str, key: str, tenant_id: str | None) -> None:
         """Few sessions have it: fetch and sort them. Many do: walk by time and check each."""
-        having = "SELECT file FROM _facts WHERE kind = ? AND key = ?"
-        if db.execute(f"SELECT count(*) FROM ({having} LIMIT {_FEW})", (kind, key)).get < _FEW:
-            self.add(f"s.file IN ({having})", kind, key)
+        having, given = "SELECT file FROM _facts WHERE kind = ? AND key = ?", [kind, key]
+        if tenant_id:
+            having, given = f"{having} AND tenant_id = ?", [*given, tenant_id]
+        if db.execute(f"SELECT count(*) FROM ({having} LIMIT {_FEW})", given).get < _FEW:
+            self.add(f"s.file IN ({having})", *given)
             self.index = None
         else:
-            self.add(f"EXISTS ({having} AND file = s.file)", kind, key)
+            # Not EXISTS: SQLite makes a join of that, and then sorts all of several projects.
+            self.add(f"({having} AND file = s.file) IS NOT NULL", *given)
+
+    @property
+    def is_narrow(self) -> bool:
+        """Whether the sessions are found without walking those of the whole home."""
+        return self.index not in ("_sessions_by_time", "_sessions_listed")
 
     @property
     def table(self) -> str:

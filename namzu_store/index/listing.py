@@ -29,6 +29,7 @@ _COLUMNS = """
 """
 _STATUS, _ARCHIVED, _LOG_PATH, _DAMAGED, _EDGE = 7, 8, 17, 19, 20
 _ATTACHED = "s.shown AND NOT s.is_top"
+_TOLD_BY_LEASE = ("active", "interrupted")
 
 
 class _Details(TypedDict, total=False):
@@ -70,9 +71,12 @@ def page(
     where = Where(db, wanted)
     if after:
         where.add("(s.updated_at, s.id) < (?, ?)", *after)
+    # With a LIMIT, SQLite takes only so many from each of several projects or threads to sort.
+    most = -1 if limit is None or wanted.status in _TOLD_BY_LEASE else limit
     rows = db.execute(
-        f"SELECT {_COLUMNS} FROM {where.table} WHERE {where} ORDER BY s.updated_at DESC, s.id DESC",
-        where.parameters,
+        f"""SELECT {_COLUMNS} FROM {where.table} WHERE {where}
+            ORDER BY s.updated_at DESC, s.id DESC LIMIT ?""",
+        [*where.parameters, most],
     )
     found = (_session(home, row) for row in rows)
     try:
@@ -84,7 +88,7 @@ def page(
 def matching(db: apsw.Connection, home: str, wanted: Filter) -> Where:
     """A filter's conditions, with the leases asked which open turns are still running."""
     where = Where(db, wanted)
-    if wanted.status in ("active", "interrupted"):
+    if wanted.status in _TOLD_BY_LEASE:
         ids = [session.id for session in page(db, home, wanted, None, None)]
         where.add("s.id IN (SELECT value FROM json_each(?))", values.dumps(ids).decode())
     return where
@@ -128,7 +132,7 @@ def ancestry(
 
 def in_thread(db: apsw.Connection, home: str, slug: str, thread_id: str) -> list[Session]:
     rows = db.execute(
-        f"""SELECT {_COLUMNS} FROM _sessions s INDEXED BY _sessions_by_thread
+        f"""SELECT {_COLUMNS} FROM _sessions s INDEXED BY _sessions_by_project_thread
             WHERE thread_id = ? AND project = ? AND shown ORDER BY created_at, id""",
         (thread_id, slug),
     )
@@ -210,26 +214,34 @@ def claiming_children(db: apsw.Connection, session_id: str) -> list[str]:
 
 
 def ids_like(db: apsw.Connection, part: str, tenant_id: str | None) -> list[str]:
-    """A few of the ids that start or end with `part`, those of unreadable logs included."""
-    ending = "substr(session_id, -4) = substr(?1, -4) AND" if len(part) >= 4 else ""
+    """A few of the ids that start or end with `part`. The owner's include unreadable logs."""
+    column, among = "session_id", "_files WHERE"
+    if tenant_id:
+        column, among = "id", "_sessions WHERE tenant_id = :tenant AND"
+    # Spelled as in the schema, or its indexes are not used.
+    end = "substr({0}, -1) || substr({0}, -2, 1) || substr({0}, -3, 1) || substr({0}, -4, 1)"
     rows = db.execute(
-        f"""SELECT DISTINCT session_id FROM _files LEFT JOIN _sessions s USING (file)
-            WHERE ((session_id >= ?1 AND session_id < ?1 || 'g')
-                   OR ({ending} substr(session_id, -length(?1)) = ?1))
-              AND (?2 IS NULL OR s.tenant_id = ?2)
-            LIMIT 6""",
-        (part, tenant_id),
+        f"""SELECT DISTINCT * FROM (
+                SELECT {column} FROM {among} {column} BETWEEN :part AND :part || 'g'
+                UNION ALL
+                SELECT {column} FROM {among} {end.format(column)} BETWEEN :end AND :end || 'g'
+                    AND substr({column}, -length(:part)) = :part
+            ) LIMIT 6""",
+        {"part": part, "end": part[::-1][:4], "tenant": tenant_id},
     )
     return sorted(session_id for (session_id,) in rows)
 
 
-def claimants(db: apsw.Connection, low: str, high: str) -> list[tuple[str, str, str | None, bool]]:
+def claimants(
+    db: apsw.Connection, low: str, high: str, tenant_id: str | None = None
+) -> list[tuple[str, str, str | None, bool]]:
     """(reference, session, tenant, whether the tenant is a named one), earliest claim first."""
     rows = db.execute(
-        """SELECT f.key, s.id, s.tenant_id, s.details ->> 'tenant' IS NOT NULL
-           FROM _facts f JOIN _sessions s USING (file)
-           WHERE f.kind = 'ref' AND f.key BETWEEN ? AND ? AND s.shown
-           ORDER BY f.key, f.data ->> 'at', s.id""",
-        (values.scrub(low), values.scrub(high)),
+        f"""SELECT f.key, s.id, s.tenant_id, s.details ->> 'tenant' IS NOT NULL
+            FROM _facts f CROSS JOIN _sessions s USING (file)
+            WHERE f.kind = 'ref' AND f.key BETWEEN :low AND :high AND s.shown
+              {"AND f.tenant_id = :tenant" if tenant_id else ""}
+            ORDER BY f.key, f.data ->> 'at', s.id""",
+        {"low": values.scrub(low), "high": values.scrub(high), "tenant": tenant_id},
     )
     return list(rows)

@@ -13,7 +13,7 @@ GROUPS = (*_KEYS, "tool")
 
 def totals(db: apsw.Connection, home: str, by: str, wanted: Filter) -> list[StatsRow]:
     """Time and model pick turns here, not whole sessions."""
-    where = listing.matching(db, home, msgspec.structs.replace(wanted, until=None, model=None))
+    where = listing.matching(db, home, msgspec.structs.replace(wanted, until=None))
     for condition, given in (
         ("t.started_at >= ?", wanted.since),
         ("t.started_at < ?", wanted.until),
@@ -21,23 +21,25 @@ def totals(db: apsw.Connection, home: str, by: str, wanted: Filter) -> list[Stat
     ):
         if given is not None:
             where.add(condition, given)
-    query = _by_tool(where) if by == "tool" else _by_turn(by, where)
+    # For all of a home, reading the table in its own order is faster than through an index.
+    table = where.table if where.is_narrow or wanted.since else "_sessions s NOT INDEXED"
+    query = _by_tool(table, where) if by == "tool" else _by_turn(by, table, where)
     return [StatsRow(*row) for row in db.execute(query, where.parameters)]
 
 
-def _by_turn(by: str, where: Where) -> str:
+def _by_turn(by: str, table: str, where: Where) -> str:
     return f"""
         SELECT {_KEYS[by]} AS key, count(*), sum(t.tokens) AS tokens,
                iif(total(t.cost) = 0 AND count(t.cost) < count(*), NULL, round(total(t.cost), 8)),
                sum(t.tool_calls), sum(t.tool_errors)
-        FROM _sessions s CROSS JOIN _turns t USING (file) WHERE {where}
+        FROM {table} CROSS JOIN _turns t USING (file) WHERE {where}
         GROUP BY key ORDER BY {"key" if by == "day" else "tokens DESC, key"}"""
 
 
-def _by_tool(where: Where) -> str:
+def _by_tool(table: str, where: Where) -> str:
     return f"""
         SELECT c.name, count(DISTINCT c.file << 32 | c.turn), NULL, NULL, count(*) AS calls,
                coalesce(sum(c.is_error), 0)
-        FROM _sessions s CROSS JOIN _calls c USING (file)
+        FROM {table} CROSS JOIN _calls c USING (file)
         LEFT JOIN _turns t ON t.file = c.file AND t.number = c.turn WHERE {where}
         GROUP BY c.name ORDER BY calls DESC, c.name"""
