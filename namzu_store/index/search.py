@@ -5,8 +5,9 @@ would let other tenants' text, and the history of the index, change an answer.
 """
 
 import re
+from bisect import bisect
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import closing, contextmanager
 from itertools import islice
 from typing import Any
 
@@ -14,7 +15,7 @@ import apsw
 
 from namzu_store.errors import DamagedDataError
 from namzu_store.format.records import MessageReplaced, Record
-from namzu_store.format.values import scrub
+from namzu_store.format.values import dumps, scrub
 from namzu_store.index import listing, passages, words
 from namzu_store.index.filters import Filter, Where
 from namzu_store.log.reader import LogFile
@@ -23,7 +24,9 @@ from namzu_store.model import Hit
 RANK_ALL_UP_TO = 10_000
 _ENOUGH_CANDIDATES = 1000
 _FIRST_WINDOW = 64
+_STEPS_A_SEEK = 16
 _CHUNK = 1 << 20
+_GONE = (FileNotFoundError, NotADirectoryError, IsADirectoryError, PermissionError)
 
 # BM25's term-frequency part, with a typical length of 400 characters, weighted by kind.
 _SCORE = f"""
@@ -32,6 +35,23 @@ _SCORE = f"""
     * m.count * 2.2 / (m.count + 0.3 + 0.9 * p.length / 400.0)
 """
 _SESSION_COLUMNS = "s.id, s.title, s.project, s.log_path"
+_MATCHES = "SELECT rowid, occurrences(_words) FROM _words WHERE _words MATCH ?"
+
+
+@contextmanager
+def _unless_changed() -> Iterator[None]:
+    """A file that went or changed since the last sync costs its hits, not the search.
+
+    Any other error may pass, and is raised: fewer hits would look like an answer.
+    """
+    try:
+        yield
+    except _GONE:
+        pass
+    except DamagedDataError as error:  # also given for a spill that could not be read
+        cause = error.__context__
+        if isinstance(cause, OSError) and not isinstance(cause, _GONE):
+            raise cause from None
 
 
 def ranked(
@@ -42,26 +62,25 @@ def ranked(
         return []
     db.register_fts5_function("occurrences", lambda match, *_: match.inst_count)
     where = listing.matching(db, home, wanted)
-    matches = "SELECT rowid FROM _words WHERE _words MATCH ?"
-    many = db.execute(f"{matches} LIMIT 1 OFFSET {RANK_ALL_UP_TO}", (query.match,)).get
-    among, parameters = _recent(db, where, query, limit) if many and limit else ("", [])
+    found = _among_few(db, where, query) if where.is_narrow else None
+    if found is None and limit and _matches_over(db, query, RANK_ALL_UP_TO):
+        # Those may be other tenants' matches, which must not change what a tenant finds.
+        enough = RANK_ALL_UP_TO + 1 if wanted.tenant_id else _ENOUGH_CANDIDATES
+        found = _among_recent(db, where, query, max(enough, limit))
+    source, given = _MATCHES, query.match
+    if found is not None:
+        source, given = "SELECT value ->> 0, value ->> 1 FROM json_each(?)", dumps(found).decode()
     rows: list[Any] = db.execute(
-        f"""WITH m AS MATERIALIZED (
-                SELECT rowid, occurrences(_words) AS count FROM _words WHERE _words MATCH ? {among}
-            )
+        f"""WITH m (passage, count) AS MATERIALIZED ({source})
             SELECT {_SESSION_COLUMNS}, p.offset, p.kind, {_SCORE} AS score
-            FROM m CROSS JOIN _passages p ON p.id = m.rowid CROSS JOIN _sessions s USING (file)
+            FROM m CROSS JOIN _passages p ON p.id = m.passage CROSS JOIN _sessions s USING (file)
             WHERE p.live AND {where}
             ORDER BY score DESC, s.updated_at DESC, s.id, p.offset LIMIT ?""",
-        [query.match, *parameters, *where.parameters, limit or -1],
+        [given, *where.parameters, limit or -1],
     ).fetchall()
     hits = []
     for *session, offset, kind, score in rows:
-        # A log that changed since the last sync costs its hit, not the search.
-        with (
-            suppress(OSError, DamagedDataError),
-            LogFile(f"{home}/{session[3]}", scrub=True) as log,
-        ):
+        with _unless_changed(), LogFile(f"{home}/{session[3]}", scrub=True) as log:
             if record := log.record_at(offset):
                 said = passages.words_of(log.path, record)
                 snippet = words.snippet(said, words.fold(said), query.pattern)
@@ -69,25 +88,61 @@ def ranked(
     return hits
 
 
-def _recent(
-    db: apsw.Connection, where: Where, query: words.Query, limit: int
-) -> tuple[str, list[Any]]:
-    """For a very common word: a condition on the passages of enough of the latest sessions."""
+def _matches_over(db: apsw.Connection, query: words.Query, count: int) -> bool:
+    beyond = "SELECT 1 FROM _words WHERE _words MATCH ? LIMIT 1 OFFSET ?"
+    return bool(db.execute(beyond, (query.match, count)).get)
+
+
+def _among_few(
+    db: apsw.Connection, where: Where, query: words.Query
+) -> list[tuple[int, int]] | None:
+    """The matches, if the filter lets through fewer passages than match in the whole home."""
+    inside = f"SELECT p.id FROM {where.table} CROSS JOIN _passages p USING (file) WHERE {where}"
     size = _FIRST_WINDOW
-    while True:
-        latest = f"""SELECT s.file FROM {where.table} WHERE {where}
-                     ORDER BY s.updated_at DESC, s.id DESC LIMIT {size}"""
-        inside = f"SELECT id FROM _passages WHERE live AND file IN ({latest})"
-        lowest = db.execute(f"SELECT min(id) FROM ({inside})", where.parameters).get or 0
-        among = f"AND rowid >= {lowest} AND +rowid IN ({inside})"
-        sessions, candidates = db.execute(
-            f"""SELECT (SELECT count(*) FROM ({latest})),
-                       (SELECT count(*) FROM _words WHERE _words MATCH ? {among})""",
-            [*where.parameters, query.match, *where.parameters],
-        ).get
-        if sessions < size or candidates >= max(_ENOUGH_CANDIDATES, limit):
-            return among, where.parameters
+    while size <= RANK_ALL_UP_TO and _matches_over(db, query, size):
+        if not db.execute(f"{inside} LIMIT 1 OFFSET {size}", where.parameters).get:
+            return list(_among(db, query, {key for (key,) in db.execute(inside, where.parameters)}))
         size *= 4
+    return None
+
+
+def _among_recent(
+    db: apsw.Connection, where: Where, query: words.Query, enough: int
+) -> list[tuple[int, int]]:
+    """For a very common word: the matches in enough of the latest sessions."""
+    found: list[tuple[int, int]] = []
+    seen, size = 0, _FIRST_WINDOW
+    while len(found) < enough:
+        latest = db.execute(
+            f"""SELECT s.file FROM {where.table} WHERE {where}
+                ORDER BY s.updated_at DESC, s.id DESC LIMIT {size - seen} OFFSET {seen}""",
+            where.parameters,
+        ).fetchall()
+        if not latest:
+            break
+        rows = db.executemany("SELECT id FROM _passages WHERE file = ? AND live", latest)
+        found += _among(db, query, {key for (key,) in rows})
+        seen, size = size, size * 4
+    return found
+
+
+def _among(db: apsw.Connection, query: words.Query, inside: set[int]) -> Iterator[tuple[int, int]]:
+    """(passage, occurrences) of the matches in `inside`, leaping over runs of other matches."""
+    # For a prefix, FTS5 gathers all of the matches anew at every seek.
+    may_seek = not re.search(r'"\*( |$)', query.match)
+    ordered, place = sorted(inside), 0
+    while place < len(ordered):
+        bounds = ordered[place], ordered[-1]
+        place, passed = len(ordered), 0
+        rows = db.execute(f"{_MATCHES} AND rowid BETWEEN ? AND ?", (query.match, *bounds))
+        with closing(rows):
+            for key, count in rows:
+                passed = 0 if key in inside else passed + 1
+                if not passed:
+                    yield key, count
+                elif may_seek and passed > _STEPS_A_SEEK:
+                    place = bisect(ordered, key)
+                    break
 
 
 def _hit(
@@ -107,13 +162,14 @@ def exact(
     if not text:
         return []
     where = listing.matching(db, home, wanted)
-    sessions: list[Any] = db.execute(
+    sessions = db.execute(
         f"""SELECT s.file, EXISTS (SELECT 1 FROM _spills WHERE file = s.file), {_SESSION_COLUMNS}
             FROM {where.table} WHERE {where} ORDER BY s.updated_at DESC, s.id DESC""",
         where.parameters,
-    ).fetchall()
+    )
     hits = (hit for session in sessions for hit in _exact_in(db, home, scrub(text), *session))
-    return list(islice(hits, limit))
+    with closing(sessions):
+        return list(islice(hits, limit))
 
 
 def _exact_in(
@@ -122,7 +178,7 @@ def _exact_in(
     # JSON may escape anything but these, so only they can be looked for in the raw bytes.
     plain = b"" if has_spills else max(re.findall(r"[A-Za-z0-9_.-]*", text), key=len).encode()
     pattern = re.compile(re.escape(text))
-    with suppress(OSError), LogFile(f"{home}/{session[3]}", scrub=True) as log:
+    with _unless_changed(), LogFile(f"{home}/{session[3]}", scrub=True) as log:
         starts = range(0, log.stamp.size, _CHUNK)
         if not any(plain in log.bytes_at(start, _CHUNK + len(plain)) for start in starts):
             return
@@ -132,7 +188,7 @@ def _exact_in(
         ).fetchall()
         for offset, kind in places:
             if plain in log.line_at(offset) and (record := log.record_at(offset)):
-                with suppress(DamagedDataError):
+                with _unless_changed():
                     if text in (said := passages.words_of(log.path, record)):
                         snippet = words.snippet(said, said, pattern)
                         yield _hit(list(session), record, kind, snippet, 1.0)
