@@ -281,6 +281,7 @@ def homes(tmp_path_factory, meter):
     with ExitStack() as stack:
         patch = stack.enter_context(pytest.MonkeyPatch.context())
         patch.delenv("NAMZU_INDEX", raising=False)
+        patch.setattr("namzu_store.log.endings._WORTH_A_HINT", 1)
         patch.setattr(os, "fsync", lambda fd: None)  # thousands of new folders would wait on it
         # Below these sizes the simple way is taken. They bound its cost, and homes here are small.
         patch.setattr(journal, "CHECKED_WHOLE_UP_TO", 16 << 10)

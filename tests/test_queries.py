@@ -238,7 +238,7 @@ def test_sql_that_never_ends_is_stopped_by_the_limit_or_by_ctrl_c(home, reader):
 
     process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=hear_ctrl_c)
     try:
-        eventually((home / "index.sqlite-wal").exists)
+        eventually((home / "index.sqlite.data-wal").exists)
         time.sleep(0.5)
         process.send_signal(signal.SIGINT)
         assert process.communicate(timeout=30)[1].strip() == "Aborted!"

@@ -158,7 +158,7 @@ def test_a_script_with_no_main_guard_can_rebuild_on_all_cores(large_home, tmp_pa
 
 
 @pytest.mark.parametrize("harm", ["deleted", "garbage", "pages", "version", "emptied", "table"])
-def test_a_harmed_index_is_mended_by_the_next_command(home, harm):
+def test_a_harmed_index_is_mended_by_the_next_command(home, harm, discards):
     Log(home).turn("hello")
     run(home, "rebuild")
     index = home / "index.sqlite"
@@ -177,6 +177,7 @@ def test_a_harmed_index_is_mended_by_the_next_command(home, harm):
         )
     assert "hello" in run(home, "search", "hello").stdout
     assert not (home / "index.store.sqlite").exists()
+    assert len(discards()) == (harm not in ("deleted", "emptied"))
 
 
 def test_an_index_deleted_under_a_program_is_noticed(home, reader):

@@ -50,7 +50,7 @@ def test_opening_and_writing_touch_no_index_and_files_are_private(tmp_path):
     with namzu_store.open(tmp_path / "a/b") as store:
         assert not (tmp_path / "a").exists()
         chat(store)
-    assert sorted(os.listdir(tmp_path / "a/b")) == ["identity.json", "projects"]
+    assert sorted(os.listdir(tmp_path / "a/b")) == ["identity.json", "projects", "store"]
     modes = {
         (path.is_dir(), stat.S_IMODE(path.stat().st_mode)) for path in (tmp_path / "a").rglob("*")
     }
@@ -365,7 +365,7 @@ def test_the_event_loop_never_syncs(store, monkeypatch):
 
 
 @pytest.mark.parametrize("state", ["locked", "garbage", "folder"])
-def test_an_index_that_is_locked_or_broken_fails_no_write(home, state):
+def test_an_index_that_is_locked_or_broken_fails_no_write(home, state, discards):
     with namzu_store.open(home) as store:
         with store.create_session() as parent, parent.turn("go") as turn, turn.spawn("c") as child:
             child.add_ref(ExternalRef("p", "taken"))
@@ -386,6 +386,7 @@ def test_an_index_that_is_locked_or_broken_fails_no_write(home, state):
             again.spawn("grandchild").close()
         assert contents(store.messages(child.id)) == ["written"]
     db.close()
+    assert len(discards()) == (state == "garbage")
 
 
 def test_a_store_opened_before_a_fork_works_and_its_writers_refuse(home, store):

@@ -55,7 +55,7 @@ class Database:
         return self.location.name
 
     def exists(self) -> bool:
-        return any(map(os.path.exists, self.location))
+        return os.path.exists(self.path)
 
     def _notice_replacement(self) -> None:
         if self._open and _inode(self._open[0].name) != self._open[1]:

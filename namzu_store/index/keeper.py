@@ -209,7 +209,7 @@ class Index:
             removed = True
 
         def attempt() -> None:
-            if self.database.exists():
+            if any(map(os.path.exists, self.database.location)):
                 with self.database.connection() as db:
                     with tables.writing(db, tables.SHORT_WAIT):
                         erase.erase(db, self.home, paths, remove)

@@ -10,11 +10,12 @@ from typing import Any, NamedTuple, Self
 from namzu_store.errors import DamagedDataError, NamzuError, NewerFormatError
 from namzu_store.format import chain, values
 from namzu_store.format.chain import START, Checked, Damage, Head
-from namzu_store.format.records import Record, SessionStarted
+from namzu_store.format.records import Audit, Record, SessionStarted
 from namzu_store.log import disk, layout
 
 _CHUNK = 1 << 20
 _FIRST_LOOK = 8192
+_CREATED_WITH = 4
 
 
 class Stamp(NamedTuple):
@@ -134,6 +135,15 @@ class LogFile:
     def start(self) -> SessionStarted | None:
         record = chain.parse(unmangled(self.line_at(0)))
         return record if isinstance(record, SessionStarted) else None
+
+    def first_facts(self) -> Iterator[dict[str, Any]]:
+        """Our own records among the few lines that a log is created with."""
+        offset = 0
+        for _ in range(_CREATED_WITH):
+            line = self.line_at(offset)
+            record, offset = chain.parse(line), offset + len(line)
+            if isinstance(record, Audit) and record.fact:
+                yield record.fact
 
     def _line_start(self, end: int) -> int:
         """The place after the last newline before `end`."""

@@ -1,13 +1,15 @@
 """Checkpoint files. One counts only once a `checkpoint_written` record commits it."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from hashlib import sha256
+from itertools import groupby
 from typing import Annotated, Any
 
 import msgspec
 
-from namzu_store.errors import DamagedDataError, InvalidInputError
+from namzu_store.errors import DamagedDataError, InvalidInputError, NotFoundError
 from namzu_store.format import drafts, ids, sdk, values
 from namzu_store.format.chain import START, Draft, Head
 from namzu_store.format.records import (
@@ -112,15 +114,39 @@ def write_file(
     return made, record
 
 
-def committed(log: LogFile) -> dict[str, tuple[CheckpointWritten, int]]:
+@contextmanager
+def _committed(log: LogFile) -> Iterator[dict[str, tuple[CheckpointWritten, int]]]:
     """Oldest first, each with its offset."""
     digest = digests.of(log.path)
-    if digest.damage:
-        raise damage_error(log.path, digest.damage)
-    return dict(digest.checkpoints)
+    with digest.guard:
+        if digest.damage:
+            raise damage_error(log.path, digest.damage)
+        yield digest.checkpoints
 
 
-def load(log: LogFile, record: CheckpointWritten, offset: int) -> Checkpoint:
+def every(log: LogFile) -> list[Checkpoint]:
+    with _committed(log) as known:
+        found = list(known.values())
+    return [_load(log, *entry) for entry in found]
+
+
+def named(log: LogFile, wanted: str) -> Checkpoint:
+    """By its id or a unique end of that, by the id that it was imported with, or `latest`."""
+    with _committed(log) as known:
+        if wanted == "latest" and known:
+            newest_first = (record for record, _ in reversed(known.values()))
+            _, of_last_turn = next(groupby(newest_first, lambda record: record.turn_id))
+            wanted = max(of_last_turn, key=lambda record: record.iteration).checkpoint_id
+        fitting = [key for key in (wanted, ids.derived_id("checkpoint", wanted)) if key in known]
+        if not fitting and 4 <= len(wanted) < 36:
+            fitting = [key for key in known if key.endswith(wanted)]
+        if len(fitting) != 1:
+            raise NotFoundError(f"{log.path} has no checkpoint {wanted!r}")
+        found = known[fitting[0]]
+    return _load(log, *found)
+
+
+def _load(log: LogFile, record: CheckpointWritten, offset: int) -> Checkpoint:
     name = layout.checkpoint_in_folder(record.checkpoint_id)
     path = f"{layout.session_folder(log.path)}/{name}"
     earlier = (head for _, head in log.backwards(before=offset) if head.seq <= record.through_seq)

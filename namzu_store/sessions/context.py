@@ -145,7 +145,7 @@ class Context:
     def _meant_by(self, given: str) -> str | None:
         def look(db: apsw.Connection) -> list[str]:
             keys = [values.dumps([name, "session", given]).decode() for name in IMPORTED]
-            claims = [claim for key in keys for claim in listing.claimants(db, key, key)]
+            claims = [c for key in keys for c in listing.claimants(db, key, key, self.tenant.id)]
             known = [key for _, key, tenant, _ in claims if self.tenant.id in (None, tenant)]
             if known or not re.fullmatch("[0-9a-fA-F-]{1,35}", given):
                 return known[:1]

@@ -85,7 +85,9 @@ def _claimant(context: Context, ref: ExternalRef) -> str | None:
     """A session that took the reference later, or is the SDK's. Never a named tenant's for
     the owner, so that the two do not meet."""
     key = ref_key(ref)
-    claims, behind = context.index.query_now(lambda db: listing.claimants(db, key, key))
+    claims, behind = context.index.query_now(
+        lambda db: listing.claimants(db, key, key, context.tenant.id)
+    )
     if behind is None or behind:
         with disk.reporting("read the logs in", context.home):
             claims = _claims_in_logs(context, key, claims or [], behind)

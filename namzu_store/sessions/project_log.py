@@ -10,6 +10,7 @@ import msgspec
 from namzu_store.errors import InvalidInputError, NotFoundError, RefusedError
 from namzu_store.format import drafts, ids, values
 from namzu_store.log import digests, disk, layout, projects
+from namzu_store.log.reader import LogFile
 from namzu_store.model import Project
 from namzu_store.sessions.context import Context, Tenant
 from namzu_store.sessions.finder import Place
@@ -45,7 +46,9 @@ class ProjectLog:
         given = os.fspath(project)
         if _is_slug(context.home, given):
             found = cls(context, given)
-            context.check_tenant(found.settings().get("tenant_id"), f"project {given}")
+            context.check_tenant(
+                found.tenant().id if context.tenant.id else None, f"project {given}"
+            )
             return found
         with disk.reporting("look for a project in", context.home):
             file = projects.find(context.home, real_cwd(given), context.tenant.id)
@@ -64,14 +67,14 @@ class ProjectLog:
             file = projects.ensure(context.home, cwd, context.tenant.id, project_id)
         found = cls(context, file.slug)
         context.changed(f"{layout.project_folder(context.home, file.slug)}/{layout.PROJECT_FILE}")
-        if context.tenant.id and not found.settings():
+        if context.tenant.id and not found.tenant().id:
             found.configure({"tenant": context.tenant.name, "tenant_id": context.tenant.id})
         return found
 
     @classmethod
     def find_or_make(cls, context: Context, project: PathLike) -> "ProjectLog":
         found = cls.find(context, project)
-        is_half_made = found and context.tenant.id and not found.settings()
+        is_half_made = found and context.tenant.id and not found.tenant().id
         return found if found and not is_half_made else cls.ensure(context, real_cwd(project))
 
     def file(self) -> projects.ProjectFile:
@@ -97,7 +100,12 @@ class ProjectLog:
         return self.fact("project", "") or {}
 
     def tenant(self) -> Tenant:
-        settings = self.settings()
+        """It never changes, and is the log's first record unless something went wrong."""
+        if not os.access(self.path, os.F_OK):
+            return Tenant()
+        with disk.reporting("read", self.path), LogFile(self.path) as log:
+            first = next(log.first_facts(), {})
+        settings = first if "tenant_id" in first else self.settings()
         return Tenant(settings.get("tenant_id"), settings.get("tenant"))
 
     def project(self) -> Project:

@@ -227,7 +227,7 @@ class Queries:
 
     def _claims(self, low: str, high: str) -> dict[str, str]:
         tenant_id, found = self._context.tenant.id, dict[str, str]()
-        claims = self._context.query(lambda db: listing.claimants(db, low, high))
+        claims = self._context.query(lambda db: listing.claimants(db, low, high, tenant_id))
         for key, session_id, tenant, _ in sorted(claims, key=lambda claim: claim[3]):
             if tenant_id in (None, tenant):
                 found.setdefault(key, session_id)

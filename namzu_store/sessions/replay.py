@@ -37,12 +37,12 @@ class Replays:
     def checkpoints(self, id: str) -> list[Checkpoint]:
         """Oldest first. A damaged one raises: a short list would resume from the wrong point."""
         with reading.opened(self._log(id)) as log:
-            return [checkpoints.load(log, *found) for found in checkpoints.committed(log).values()]
+            return checkpoints.every(log)
 
     def checkpoint(self, id: str, checkpoint: str = "latest") -> Checkpoint:
         """By id, or `latest`: the highest iteration of the last turn that has any."""
         with reading.opened(self._log(id)) as log:
-            return _checkpoint(log, checkpoint)
+            return checkpoints.named(log, checkpoint)
 
     def completed_tools(self, id: str, turn_id: str | None = None) -> dict[str, CompletedTool]:
         """The finished calls of a turn, by default the last, so that none is made twice."""
@@ -72,7 +72,7 @@ class Replays:
         place, given = self._context.require(id).warm(), tuple(mutations)
         with reading.opened(place.path) as log:
             whole = at_message is not None or checkpoint == "emergency"
-            point = None if whole else _checkpoint(log, checkpoint)
+            point = None if whole else checkpoints.named(log, checkpoint)
             through = point.through_seq if point else _seq_of(log, at_message)
             bodies = reading.load(place.path, fold.fold(_up_to(log, through)))
         for mutation in given:
@@ -109,20 +109,6 @@ class Replays:
         with births.root(context, birth, None, writer=False) as journal, journal.batch():
             _write_turns(journal, replay.messages, model or "unknown")
         return birth.id
-
-
-def _checkpoint(log: LogFile, wanted: str) -> Checkpoint:
-    known = checkpoints.committed(log)
-    if wanted == "latest" and known:
-        newest_first = [record for record, _ in reversed(known.values())]
-        of_turn = (record for record in newest_first if record.turn_id == newest_first[0].turn_id)
-        wanted = max(of_turn, key=lambda record: record.iteration).checkpoint_id
-    # An imported checkpoint is also known by the id that it had.
-    fitting = [key for key in known if key in (wanted, ids.derived_id("checkpoint", wanted))]
-    fitting = fitting or [key for key in known if len(wanted) >= 4 and key.endswith(wanted)]
-    if len(fitting) != 1:
-        raise NotFoundError(f"{log.path} has no checkpoint {wanted!r}")
-    return checkpoints.load(log, *known[fitting[0]])
 
 
 def _seq_of(log: LogFile, message: str | int | None) -> int:

@@ -76,6 +76,10 @@ def _write_meta(child: Journal, status: str) -> None:
 
 def is_at_work(journal: Journal) -> bool:
     """Whether the session was spawned, and its parent still waits for it."""
+    with journal.read() as log:  # to spare a root the reading of its whole log
+        start = log.start()
+        if not (start and start.parent) and not any("claim" in fact for fact in log.first_facts()):
+            return False
     member = family.Member(Place(journal.id, journal.path, journal.slug), journal.digest())
     claim = member.state.claim
     if claim is None or claim.mode == "linked" or claim.edge.kind == "user_handoff":
