@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 
+import apsw
 import pytest
 
 from tests.support import ROOT
@@ -19,6 +20,7 @@ def pip(*arguments):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_an_install_runs_the_demo_with_its_schema_and_page_style(tmp_path, source):
     copy = shutil.copytree(
@@ -42,6 +44,10 @@ def test_an_install_runs_the_demo_with_its_schema_and_page_style(tmp_path, sourc
     assert "Checkout totals" in printed and "Try next" in printed
 
 
+def test_sqlite_has_the_fix_for_wal_resets():
+    assert tuple(map(int, apsw.sqlite_lib_version().split("."))) >= (3, 51, 3)
+
+
 def test_starting_loads_no_extra_and_no_writer():
     code = "import sys, namzu_store.cli.main, namzu_store.cli.look; print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
@@ -49,11 +55,13 @@ def test_starting_loads_no_extra_and_no_writer():
         "watchfiles",
         "pyarrow",
         "asyncio",
+        "logging",
         "agents",
         "namzu_store.sessions.writer",
     }
 
 
+@pytest.mark.slow
 def test_the_benchmarks_run_at_a_tiny_size(tmp_path):
     command = [
         sys.executable,
