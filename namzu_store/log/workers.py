@@ -2,18 +2,19 @@
 
 Workers are fresh interpreters that import only that function. `multiprocessing` would either
 fork a program that has threads, or run a script that has no `__main__` guard a second time.
+The caller's thread does all the talking, so there is no other that could fail or be waited for.
 """
 
 import gc
 import os
 import pickle
-import queue
+import select
 import subprocess
 import sys
-import threading
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from typing import IO, Any, TypeVar
+from typing import IO, TypeVar, cast
 
 from namzu_store.errors import NamzuError
 
@@ -23,8 +24,14 @@ Result = TypeVar("Result")
 _START = (
     "import sys; sys.path[:] = sys.argv[1:]; from namzu_store.log.workers import serve; serve()"
 )
+_HEADER = 8
+_JOBS_AHEAD = 2  # so that a worker has work while the caller is busy with a result
 _WAITING_RESULTS = 16
-_DIED = b"died"
+_LAST_WORDS = 1 << 16
+
+
+class WorkerDiedError(NamzuError):
+    """A worker ended without saying why, as when the system kills it for its memory."""
 
 
 def cores() -> int:
@@ -33,84 +40,185 @@ def cores() -> int:
 
 
 def fan_out(function: Callable[[Job], Iterator[Result]], jobs: Sequence[Job]) -> Iterator[Result]:
-    """Each job's results come in order; those of different jobs are mixed."""
+    """Each job's results come in order; those of different jobs are mixed.
+
+    A worker's error is raised here. However this ends, no worker is left.
+    """
     count = min(cores(), len(jobs))
     if count < 2 or not sys.executable or getattr(sys, "frozen", False):
         for job in jobs:
             yield from function(job)
         return
-    todo = list(reversed(jobs))
-    results: queue.Queue[bytes | None] = queue.Queue(_WAITING_RESULTS)
-    command = [sys.executable, "-c", _START, *sys.path]
-    pipe = subprocess.PIPE
-    workers = [
-        subprocess.Popen(command, stdin=pipe, stdout=pipe, start_new_session=True)
-        for _ in range(count)
-    ]
-    for worker in workers:
-        threading.Thread(target=_feed, args=(worker, function, todo, results), daemon=True).start()
+    command, pipe = [sys.executable, "-c", _START, *sys.path], subprocess.PIPE
+    processes: list[subprocess.Popen[bytes]] = []
+
+    def start() -> "subprocess.Popen[bytes]":
+        return subprocess.Popen(command, 0, None, pipe, pipe, pipe, start_new_session=True)
+
     try:
-        while count:
-            frame = results.get()
-            if frame is None:
-                count -= 1
-            elif frame is _DIED:
-                raise NamzuError("a worker process died; run the command again")
-            elif isinstance(result := pickle.loads(frame), BaseException):
-                raise result
-            else:
+        try:
+            for _ in range(count):
+                processes.append(start())
+            todo = (pickle.dumps((function, job)) for job in jobs)
+            for frame in _exchange([_Worker(process) for process in processes], todo):
+                if isinstance(result := pickle.loads(frame), BaseException):
+                    raise result
                 yield result
+        finally:
+            _end(processes)
     finally:
-        for worker in workers:
-            worker.kill()
-        while count:
-            count -= results.get() is None
+        _end(processes)  # in case Ctrl-C cut the first short
 
 
-def _feed(
-    worker: "subprocess.Popen[bytes]",
-    function: object,
-    todo: list[Any],
-    results: "queue.Queue[bytes | None]",
-) -> None:
-    assert worker.stdin and worker.stdout
-    try:
-        with suppress(IndexError), worker:
-            while True:
-                _send(worker.stdin, pickle.dumps((function, todo.pop())))
-                while frame := _receive(worker.stdout):
-                    results.put(frame)
-    except (EOFError, OSError):
-        results.put(_DIED)
-    finally:
-        results.put(None)
+def _end(processes: "list[subprocess.Popen[bytes]]") -> None:
+    for process in processes:
+        process.kill()
+    for process in processes:
+        with process:  # closes its pipes
+            process.wait()
 
 
-def _send(pipe: IO[bytes], frame: bytes) -> None:
-    pipe.write(len(frame).to_bytes(8))
-    pipe.write(frame)
-    pipe.flush()
+class _Worker:
+    """Our side of a worker's pipes."""
+
+    def __init__(self, process: "subprocess.Popen[bytes]") -> None:
+        pipes = cast(list[IO[bytes]], [process.stdin, process.stdout, process.stderr])
+        self.stdin, self.stdout, self.stderr = (pipe.fileno() for pipe in pipes)
+        os.set_blocking(self.stdin, False)
+        self.jobs, self.unsent = 0, bytearray()
+        self._process, self._received, self._said = process, bytearray(), b""
+
+    def give(self, job: bytes) -> None:
+        self.jobs += 1
+        self.unsent += len(job).to_bytes(_HEADER) + job
+
+    def send(self) -> None:
+        try:
+            del self.unsent[: os.write(self.stdin, self.unsent)]
+        except BrokenPipeError:  # its output says why
+            self.unsent.clear()
+
+    def receive(self) -> Iterator[bytearray]:
+        if not (data := os.read(self.stdout, 1 << 16)):
+            raise self._death()
+        received = self._received
+        received += data
+        while len(received) >= (end := _HEADER + int.from_bytes(received[:_HEADER])):
+            frame = received[_HEADER:end]
+            del received[:end]
+            if frame:
+                yield frame
+            else:
+                self.jobs -= 1
+
+    def listen(self) -> bool:
+        """Kept from the user's terminal, where it could be a traceback."""
+        data = os.read(self.stderr, 1 << 16)
+        self._said = (self._said + data)[-_LAST_WORDS:]
+        return bool(data)
+
+    def _death(self) -> Exception:
+        while self.listen():
+            pass
+        code, said = self._process.wait(), self._said.decode(errors="replace").strip()
+        cause = said.rpartition("\n")[2] or (f"signal {-code}" if code < 0 else f"exit code {code}")
+        if cause.startswith("MemoryError"):
+            return MemoryError()
+        error = WorkerDiedError(f"a worker process died ({cause:.300}); run the command again")
+        if said:
+            error.add_note(said)
+        return error
+
+    def pass_on_warnings(self) -> None:
+        if self._said:
+            import logging
+
+            for line in self._said.decode(errors="replace").splitlines():
+                logging.getLogger("namzu_store").warning("%s", line)
 
 
-def _receive(pipe: IO[bytes]) -> bytes:
-    header = pipe.read(8)
-    frame = pipe.read(size := int.from_bytes(header))
-    if len(header) < 8 or len(frame) < size:
+def _exchange(workers: list[_Worker], todo: Iterator[bytes]) -> Iterator[bytearray]:
+    frames: deque[bytearray] = deque()
+    while True:
+        for ahead in range(_JOBS_AHEAD):
+            for worker in workers:
+                if worker.jobs <= ahead and (job := next(todo, None)):
+                    worker.give(job)
+        busy = [worker for worker in workers if worker.jobs]
+        if not (busy or frames):
+            break
+        # Empty the pipes before handing over a result: a full one stops its worker.
+        if len(frames) >= _WAITING_RESULTS or not _move_bytes(busy, frames):
+            yield frames.popleft()
+    for worker in workers:
+        worker.pass_on_warnings()
+
+
+def _move_bytes(workers: list[_Worker], frames: deque[bytearray]) -> bool:
+    """Whether any pipe was ready. Waits for one if there are no frames."""
+    poll = select.poll()
+    for worker in workers:
+        poll.register(worker.stdout, select.POLLIN)
+        poll.register(worker.stderr, select.POLLIN)
+        if worker.unsent:
+            poll.register(worker.stdin, select.POLLOUT)
+    ready = dict(poll.poll(0 if frames else None))
+    for worker in workers:
+        if worker.stdin in ready:
+            worker.send()
+        if worker.stderr in ready:
+            worker.listen()
+        if worker.stdout in ready:
+            frames.extend(worker.receive())
+    return bool(ready)
+
+
+def _send(frame: bytes) -> None:
+    sys.stdout.buffer.write(len(frame).to_bytes(_HEADER))
+    sys.stdout.buffer.write(frame)
+    sys.stdout.buffer.flush()
+
+
+def _receive() -> bytes:
+    header = sys.stdin.buffer.read(_HEADER)
+    frame = sys.stdin.buffer.read(size := int.from_bytes(header))
+    if len(header) < _HEADER or len(frame) < size:
         raise EOFError
     return frame
+
+
+def _pickled(error: Exception) -> bytes:
+    """Pickling drops a traceback, so an error that nobody expects carries its own as a note."""
+    if isinstance(error, MemoryError):
+        return pickle.dumps(MemoryError())
+    import traceback
+
+    told = "In a worker process:\n" + "".join(traceback.format_exception(error))
+    if not isinstance(error, NamzuError | OSError):
+        error.add_note(told)
+    try:
+        pickle.loads(frame := pickle.dumps(error))
+    except (pickle.PickleError, TypeError, AttributeError):
+        return pickle.dumps(RuntimeError(told))
+    return frame
+
+
+def _frames(request: bytes) -> Iterator[bytes]:
+    try:
+        function, job = pickle.loads(request)
+        for result in function(job):
+            yield pickle.dumps(result, pickle.HIGHEST_PROTOCOL)
+    except Exception as error:
+        yield _pickled(error)
 
 
 def serve() -> None:
     """A worker's main loop. An empty frame ends a job's results."""
     gc.disable()  # its passes over millions of fresh records find nothing; one a job is enough
-    with suppress(EOFError, BrokenPipeError):
+    with suppress(EOFError, BrokenPipeError):  # the caller has gone
         while True:
             gc.collect(0)
-            function, job = pickle.loads(_receive(sys.stdin.buffer))
-            try:
-                for result in function(job):
-                    _send(sys.stdout.buffer, pickle.dumps(result, pickle.HIGHEST_PROTOCOL))
-            except NamzuError as error:
-                _send(sys.stdout.buffer, pickle.dumps(error))
-            _send(sys.stdout.buffer, b"")
+            for frame in _frames(_receive()):
+                _send(frame)
+            _send(b"")
     os._exit(0)
