@@ -5,6 +5,7 @@ import pty
 import re
 import struct
 import subprocess
+import sys
 import termios
 from contextlib import suppress
 
@@ -34,6 +35,7 @@ def on_terminal(home, *arguments, columns=80, **environment):
     return printed.decode().replace("\r\n", "\n")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("columns", [40, 80, 200])
 def test_tables_fit_the_terminal_and_honour_no_color(store, home, columns):
     id = chat(
@@ -80,6 +82,7 @@ def test_a_pipe_that_closes_early_gives_no_traceback(home):
     assert len(json.loads(run(home, "ls", "--json").stdout)) == 50
 
 
+@pytest.mark.slow
 def test_every_command_that_prints_results_prints_one_json_value(store, home):
     id = chat(store)
     commands = [
@@ -122,3 +125,21 @@ def test_the_shell_completes_commands_and_ids(store, home):
 
     assert complete("reb") == "plain,rebuild\n"
     assert id in complete("--home", str(home), "show", id[:3])
+
+
+@pytest.mark.parametrize("first", ["", "import logging"])
+def test_a_logged_warning_is_one_harmless_line_and_ls_loads_no_logging(store, home, first):
+    chat(store)
+    code = f"""
+import atexit, sys
+{first}
+def warn():
+    print("logging" in sys.modules)
+    import logging
+    logging.getLogger("namzu_store").warning("%s", "a\\x1b[2J\\nb")
+atexit.register(warn)
+{CLI[-1]}
+"""
+    command = [sys.executable, "-c", code, "--home", home, "ls"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert done.stderr == "warning: a\\x1b[2J b\n" and done.stdout.endswith(f"{bool(first)}\n")

@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from namzu_store.cli import logged, memory
 from namzu_store.cli.common import Settings
 from namzu_store.cli.terminal import harmless
 from namzu_store.errors import NamzuError
@@ -92,4 +93,6 @@ def main() -> None:
     # Rows and records hold no cycles, and looking for some is a tenth of a short command.
     gc.freeze()
     gc.set_threshold(100_000)
+    logged.show_warnings()
+    memory.hide_tracebacks()
     cli(prog_name="namzu-index")

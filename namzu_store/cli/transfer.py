@@ -2,14 +2,16 @@
 
 import sys
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 
 import click
 
-from namzu_store import ImportReport, NamzuError, View, transfer
+from namzu_store import ImportReport, View, transfer
 from namzu_store.cli import terminal
 from namzu_store.cli.common import Settings, dry_run_option, ids_argument, json_option, progress_bar
 from namzu_store.cli.terminal import counted
+from namzu_store.log import threads
 
 
 def _summary(report: ImportReport) -> str:
@@ -24,14 +26,16 @@ class Importing:
     """The imports of `watch --import`, a thread each."""
 
     def __init__(self, view: View, sources: Sequence[str], stop: threading.Event) -> None:
-        self._stop, self._threads = stop, []
-        self._error: Exception | None = None
+        self._stop = stop
+        self._follows: list[Callable[[], None]] = []
+        self._threads: list[threading.Thread] = []
+        self._error: BaseException | None = None
         for given in sources:
             source, _, path = given.partition("=")
             if source not in transfer.SOURCES or source == "bundle":
                 raise click.BadParameter(f"cannot watch {source!r}", param_hint="--import")
             reports = transfer.follow_source(view, source, path or None, stop=stop)
-            self._threads.append(threading.Thread(target=self._tell, args=(source, reports)))
+            self._follows.append(partial(self._tell, source, reports))
 
     def _tell(self, source: str, reports: Iterable[ImportReport]) -> None:
         told: set[object] = set()
@@ -41,13 +45,17 @@ class Importing:
                     terminal.note(f"{source}: {_summary(report)}")
                 terminal.warn_of([problem for problem in report.unreadable if problem not in told])
                 told = set(report.unreadable)
-        except (NamzuError, OSError) as error:
+        except BaseException as error:
             self._error = error
             self._stop.set()
 
     def __enter__(self) -> None:
-        for thread in self._threads:
-            thread.start()
+        try:
+            for follow in self._follows:
+                self._threads.append(threads.start("namzu-import", follow))
+        except BaseException:
+            self.__exit__()
+            raise
 
     def __exit__(self, *_: object) -> None:
         self._stop.set()
@@ -112,7 +120,7 @@ def export(
     machine: str | None,
     as_json: bool,
 ) -> None:
-    """Write out one session, a bundle of some (with no ID, all), or the whole home as parquet.
+    """Write out one session, a bundle of some (with no ID, all), or all of them as parquet.
 
     \b
     Examples:
@@ -127,7 +135,7 @@ def export(
         if format_ == "bundle":
             count = len(transfer.export_bundle(settings.view(), ids or None, output))
         else:
-            count = transfer.export_parquet(settings.owner(), output, machine=machine)["sessions"]
+            count = transfer.export_parquet(settings.view(), output, machine=machine)["sessions"]
         terminal.note(f"Wrote {counted(count, 'session')} to {output}")
         return
     if len(ids) != 1:

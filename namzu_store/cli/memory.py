@@ -1,0 +1,44 @@
+"""Says in one line that memory ran out, wherever it did."""
+
+import errno
+import os
+import sys
+from types import TracebackType
+
+# Made now: there may be no memory for it later.
+_MESSAGE = b"Error: out of memory; free some, or raise the limit (ulimit -v), and try again\n"
+_ROOM_TO_LOAD = 12 << 20
+# How the dynamic loader says it, in an ImportError.
+_NO_ROOM = ("failed to map segment", "cannot map zero-fill", "cannot allocate memory")
+
+
+def _ran_out(error: BaseException | None) -> bool:
+    while error:
+        if isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOMEM:
+            return True
+        if isinstance(error, ImportError) and any(why in str(error).lower() for why in _NO_ROOM):
+            return True
+        error = error.__cause__ or error.__context__
+    return False
+
+
+def hide_tracebacks() -> None:
+    """Any other error that nobody caught is ours, and keeps its traceback."""
+
+    def uncaught(kind: type[BaseException], error: BaseException, at: TracebackType | None) -> None:
+        if _ran_out(error):
+            os.write(2, _MESSAGE)
+        else:
+            sys.__excepthook__(kind, error, at)
+
+    def unraisable(lost: "sys.UnraisableHookArgs") -> None:
+        """As when a generator is closed while the first MemoryError is on its way up."""
+        if not _ran_out(lost.exc_value):
+            sys.__unraisablehook__(lost)
+
+    sys.excepthook, sys.unraisablehook = uncaught, unraisable
+    # Loading a module with too little fails in ways that we cannot catch: hashlib, for one,
+    # prints tracebacks and goes on. So fail now.
+    import mmap
+
+    mmap.mmap(-1, _ROOM_TO_LOAD, mmap.MAP_PRIVATE).close()
