@@ -55,6 +55,7 @@ def test_markdown_and_json(home, family, tmp_path):
     assert (top["entries"][0]["body"]["content"], child["session"]["parent_id"]) == (NASTY, family)
 
 
+@pytest.mark.slow
 def test_a_bundle_moves_sessions_byte_for_byte_and_only_ever_adds(store, home, family, tmp_path):
     other = tmp_path / "other"
 
@@ -72,6 +73,17 @@ def test_a_bundle_moves_sessions_byte_for_byte_and_only_ever_adds(store, home, f
     assert bring_over() == (0, 1, 1, 0)
     run(other, "rename", family, "there"), run(home, "rename", family, "here")
     assert bring_over() == (0, 0, 1, 1) and "there" in run(other, "ls").stdout
+
+
+def test_a_bundle_of_all_says_how_many_cold_sessions_it_leaves_out(store, home):
+    export = "export", "--format", "bundle", "-o", "all.tgz"
+    _, *cold = (chat(store) for _ in range(3))
+    assert "warning" not in run(home, *export).stderr
+    for id in cold:
+        store.archive.put(id, "cold")
+    warning, wrote = run(home, *export).stderr.splitlines()
+    assert warning.startswith("warning: ") and "2 sessions in cold storage; restore" in warning
+    assert wrote == "Wrote 1 session to all.tgz"
 
 
 def crafted(path, name, kind=tarfile.REGTYPE, data=b"x", listed=b"x"):

@@ -1,16 +1,26 @@
 """Imports a bundle. A session that is here already only ever grows."""
 
 import os
+import re
 from collections import Counter
 from itertools import zip_longest
 
-from namzu_store.errors import DamagedDataError, NamzuError, RefusedError, StorageError
-from namzu_store.log import bundles, disk, layout
+from namzu_store.errors import (
+    DamagedDataError,
+    NamzuError,
+    RefusedError,
+    StorageError,
+    TenantIsolationError,
+)
+from namzu_store.format import ids
+from namzu_store.log import bundles, digests, disk, layout
 from namzu_store.log.appender import Appender
+from namzu_store.log.projects import ProjectFile
 from namzu_store.log.reader import LogFile
 from namzu_store.model import ImportReport, Problem
 from namzu_store.sessions import unpacking
 from namzu_store.sessions.context import Context
+from namzu_store.sessions.project_log import ProjectLog
 from namzu_store.sessions.unpacking import Packed
 from namzu_store.transfer import lines
 from namzu_store.transfer.events import report_of
@@ -21,8 +31,10 @@ def import_bundle(context: Context, path: str, dry_run: bool) -> ImportReport:
     with disk.reporting("import", path):
         bundles.unpack(path, None)  # a bad bundle must leave the home as it was
         with unpacking.staged(context, path, in_home=not dry_run) as (sessions, files):
-            for packed in sessions:
+            for packed in sessions if context.tenant.id else ():
                 _check_tenant(context, packed)
+                # It names workspaces to remove, and only undoes a spawn that was cut short.
+                packed.side_files.pop(f"/{layout.BIRTHS}", None)
             for packed in sessions:
                 try:
                     outcome, messages = _bring_in(context, packed, files, dry_run)
@@ -35,11 +47,31 @@ def import_bundle(context: Context, path: str, dry_run: bool) -> ImportReport:
 
 
 def _check_tenant(context: Context, packed: Packed) -> None:
-    with LogFile(packed.log) as log:
-        start = log.start()
-    tenant_id = start.tenant_id.lower() if start and start.tenant_id else None
-    context.check_tenant(tenant_id, f"session {packed.id}")
-    context.find(packed.id)
+    """A bundle can say anything. All that a tenant's names in this home must be the tenant's."""
+    digest, resource = digests.of(packed.log), f"session {packed.id}"
+    state = digest.state
+    context.check_tenant(state.tenant_id, resource)
+    claim, workspace = state.claim, state.traits.workspace
+    above = packed.name.split("/")[2:-1:2]
+    for relative in (packed.id, *above, *digest.facts["edge"], claim and claim.edge.parent_id):
+        if relative and ids.is_uuid(relative):
+            context.find(relative)
+    paths = [workspace.path, *workspace.details.values()] if workspace else []
+    # A tombstone names a file that deleting the session removes.
+    has_tombstone = state.tombstone or any(
+        end.startswith(f"/{layout.SUBAGENTS}/") for end in packed.side_files
+    )
+    if has_tombstone or any(_is_anothers(context, path) for path in paths):
+        message = f"{resource} names files that do not belong to tenant {context.tenant.name!r}"
+        raise TenantIsolationError(message, resource=resource)
+
+
+def _is_anothers(context: Context, path: str) -> bool:
+    """Whether a path is in the home but in none of the tenant's projects."""
+    path = os.path.normpath(path)
+    ending, _ = layout.slugs("", context.tenant.id)
+    own = rf"{layout.PROJECTS}/[^/]*{ending}(-[0-9a-f]{{8}})?/"
+    return path.startswith(f"{context.home}/") and not re.match(own, context.relative(path))
 
 
 def _messages(path: str) -> int:
@@ -64,7 +96,7 @@ def _bring_in(
     log = place.warm().path if place else f"{context.home}/{packed.name}"
     if not os.path.exists(log):
         if not dry_run:
-            _add(context, packed, files, log)
+            _add(context, packed, files)
         return "added", _messages(packed.log)
     lock = None if dry_run else Appender.open(log, packed.id, durable=True, wait=0)
     try:
@@ -83,16 +115,26 @@ def _bring_in(
             lock.close()
 
 
-def _add(context: Context, packed: Packed, files: dict[str, str], log: str) -> None:
-    slug = layout.slug_of(packed.name)
-    folder = layout.project_folder(context.home, slug)
+def _add(context: Context, packed: Packed, files: dict[str, str]) -> None:
+    _, slug, rest = packed.name.split("/", 2)
+    described = files.get(f"{layout.PROJECTS}/{slug}/{layout.PROJECT_FILE}")
     with context.structure():
-        if os.path.exists(log):
+        if context.tenant.id:  # the folder that the bundle names may be anyone's
+            slug = _tenants_project(context, packed, described).slug
+        folder = layout.project_folder(context.home, slug)
+        if os.path.exists(log := f"{folder}/{rest}"):
             raise RefusedError(
                 f"session {packed.id} arrived meanwhile; import again", reason="exists"
             )
         disk.make_folders(folder)
-        if described := files.get(f"{layout.PROJECTS}/{slug}/{layout.PROJECT_FILE}"):
+        if described:
             disk.publish(f"{folder}/{layout.PROJECT_FILE}", disk.chunks(described))
             context.changed(f"{folder}/{layout.PROJECT_FILE}")
         unpacking.install(context, packed, log)
+
+
+def _tenants_project(context: Context, packed: Packed, described: str | None) -> ProjectLog:
+    project = lines.document(described, ProjectFile, []) if described else None
+    if project:
+        return ProjectLog.ensure(context, project.cwd, project.project_id)
+    return ProjectLog.ensure(context, digests.of(packed.log).state.cwd or "/")

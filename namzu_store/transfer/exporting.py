@@ -9,7 +9,6 @@ from namzu_store.format import values
 from namzu_store.log import bundles, disk, layout
 from namzu_store.model import Entry, TreeNode
 from namzu_store.sessions.view import View
-from namzu_store.store import Store
 from namzu_store.transfer import page
 
 PathLike = str | os.PathLike[str]
@@ -69,12 +68,14 @@ def _markdown(store: View, nodes: list[TreeNode], told: list[TreeNode]) -> Itera
 def export_bundle(store: View, ids: Iterable[str] | None, path: PathLike) -> list[str]:
     """Write sessions with their children and side files, byte for byte; return their ids.
 
-    With None, every session that is not in cold storage.
+    With None, every session that is not in cold storage; a logged warning counts those that are.
     """
-    home, target = store._context.home, os.path.abspath(path)
+    home, target, cold = store._context.home, os.path.abspath(path), 0
     if ids is None:
         store.refresh()
-        sessions = [s for s in store.sessions(None, children=True, archived=True) if not s.bundle]
+        listed = store.sessions(None, children=True, archived=True)
+        sessions = [session for session in listed if not session.bundle]
+        cold = len(listed) - len(sessions)
     else:
         tops = [ids] if isinstance(ids, str) else ids
         sessions = [node.session for top in tops for node in store.tree(top)]
@@ -85,15 +86,27 @@ def export_bundle(store: View, ids: Iterable[str] | None, path: PathLike) -> lis
         files = [file for file in files if os.path.isfile(file)]
         files += [file for log in logs.values() for file in bundles.files_of(log)]
         disk.replace(target, bundles.pack(home, files))
+    if cold:
+        import logging
+
+        logging.getLogger("namzu_store").warning(
+            "%s leaves out %s in cold storage; restore and export again, or keep a copy of the "
+            "cold storage folder with it",
+            target,
+            "1 session" if cold == 1 else f"{cold:,} sessions",
+        )
     return list(logs)
 
 
-def export_parquet(store: Store, folder: PathLike, *, machine: str | None = None) -> dict[str, int]:
+def export_parquet(store: View, folder: PathLike, *, machine: str | None = None) -> dict[str, int]:
     """Write `<folder>/<table>/machine=<machine>/part-0.parquet` for each public table and for
-    `messages`, and return the rows of each. Needs the `parquet` extra."""
+    `messages`, and return the rows of each. A tenant's view writes only that tenant's rows.
+
+    Needs the `parquet` extra.
+    """
     try:
         from namzu_store.transfer import parquet
-    except ImportError as error:
+    except ModuleNotFoundError as error:
         raise NamzuError(
             f"Parquet needs namzu-store's parquet extra, or pyarrow: {error}"
         ) from None

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 from datetime import datetime
+from itertools import islice
 from typing import Any
 
 import apsw
@@ -12,7 +13,7 @@ import pyarrow.parquet
 from namzu_store.format import text, values
 from namzu_store.index import sql
 from namzu_store.log import disk
-from namzu_store.store import Store
+from namzu_store.sessions.view import View
 from namzu_store.transfer import lines, page
 
 Batch = tuple[list[str], list[Any]]
@@ -25,6 +26,20 @@ _WHOLE_NUMBERS = {
     "owner_version", "iteration", "through_seq",
 }  # fmt: skip
 _TIME = pyarrow.timestamp("ms", tz="UTC")
+
+_THEIR_SESSIONS = "SELECT id FROM sessions WHERE tenant_id = :tenant"
+_THEIR_PROJECTS = "SELECT slug FROM projects WHERE tenant_id = :tenant"
+# The first of these columns that a table has says whose a row is.
+_TENANT_CONDITIONS = {
+    "tenant_id": "tenant_id = :tenant",
+    "session_id": f"session_id IN ({_THEIR_SESSIONS})",
+    "child_id": f"child_id IN ({_THEIR_SESSIONS})",
+    "project": f"project IN ({_THEIR_PROJECTS})",
+    "log_path": f"""log_path IN (
+        SELECT path FROM _files LEFT JOIN _sessions s USING (file)
+        WHERE s.tenant_id = :tenant OR (s.file IS NULL AND _files.project IN ({_THEIR_PROJECTS}))
+    )""",
+}
 
 
 def _type_of(column: str) -> Any:
@@ -65,7 +80,19 @@ def _write(folder: str, table: str, machine: str, batches: Iterable[Batch]) -> i
     return count
 
 
-def _messages(store: Store) -> Iterator[Batch]:
+def _rows(db: apsw.Connection, table: str, tenant_id: str | None) -> Iterator[Batch]:
+    """At least one batch, so that an empty table has its columns."""
+    names = [name for (name,) in db.execute("SELECT name FROM pragma_table_info(?)", (table,))]
+    condition = "true"
+    if tenant_id:
+        condition, *_ = (where for name, where in _TENANT_CONDITIONS.items() if name in names)
+    rows = db.execute(f'SELECT * FROM "{table}" WHERE {condition}', {"tenant": tenant_id})
+    yield names, list(islice(rows, _ROWS_A_BATCH))
+    while batch := list(islice(rows, _ROWS_A_BATCH)):
+        yield names, batch
+
+
+def _messages(store: View) -> Iterator[Batch]:
     rows, size, after = [], 0, None
     while sessions := store.sessions(1000, after=after, children=True, archived=True):
         after = sessions[-1].cursor
@@ -87,10 +114,10 @@ def _messages(store: Store) -> Iterator[Batch]:
     yield _MESSAGE_COLUMNS, rows
 
 
-def export(store: Store, folder: str, machine: str) -> dict[str, int]:
+def export(store: View, folder: str, machine: str) -> dict[str, int]:
     def tables(db: apsw.Connection) -> dict[str, int]:
         return {
-            table: _write(folder, table, machine, sql.stream(db, table, _ROWS_A_BATCH))
+            table: _write(folder, table, machine, _rows(db, table, store._context.tenant.id))
             for table in sql.public_tables()
         }
 
