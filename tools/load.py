@@ -17,6 +17,10 @@ ROLES = ["write"] * WRITERS + ["watch", "read", "read", "rebuild"]
 _RECORDS_SEEN = Counter()
 
 
+class DamagedLogError(AssertionError):
+    """What writers with no lock cause, as apart from any other way for the check to fail."""
+
+
 def _ref(number):
     return ExternalRef("load", str(number))
 
@@ -107,6 +111,7 @@ def run(folder, seconds, seed=0, sabotage=False):
             player.kill()
             player.wait()
         printed.close(), errors.close()
+    _require_whole_logs(home)  # first: damage makes the players complain too
     assert not (complaint := (folder / "errors").read_text()), complaint[-3000:]
     halves = [usage[: len(usage) // 2], usage[len(usage) // 2 :]]
     peaks = [[max(u[n] for sample in half for u in sample) for half in halves] for n in (0, 1)]
@@ -118,13 +123,21 @@ def run(folder, seconds, seed=0, sabotage=False):
     }
 
 
+def _require_whole_logs(home):
+    with namzu_store.open(home) as store:
+        problems = [problem for problem in store.verify() if problem.kind != "torn_tail"]
+    told = "\n".join(f"{p.log_path}:{p.seq}: {p.kind}: {p.detail}" for p in problems)
+    if any(problem.kind == "broken_chain" for problem in problems):
+        raise DamagedLogError(told)
+    assert not problems, told
+
+
 def _audit(home, printed):
     lines, acknowledged = printed.read_text().splitlines(), defaultdict(set)
     for line in lines:
         if " " in line:
             acknowledged[line[:36]].add(line[37:])
     with namzu_store.open(home) as store:
-        assert {problem.kind for problem in store.verify()} <= {"torn_tail"}
         for session_id, message_ids in acknowledged.items():
             assert message_ids <= {r.data.get("messageId") for r in store.records(session_id)}
     total = sum(map(len, acknowledged.values()))
