@@ -231,3 +231,7 @@ def test_a_home_whose_name_is_not_utf8_is_scanned(tmp_path, caplog):
     with namzu_store.open(home, "i.sqlite") as store, store.watch():
         shows(store, Log(home))
     assert "scanning it instead" in caplog.text
+
+
+def test_a_program_that_ends_without_closing_its_watcher_exits_cleanly(home):
+    assert output(python("store.watch(); print('done')", home)) == "done"

@@ -1,5 +1,6 @@
 """File events for a fixed set of folders."""
 
+import atexit
 import errno
 import os
 import queue
@@ -67,6 +68,8 @@ class Feed:
         except BaseException:
             notify.close()
             raise
+        # With watchfiles 1.0, a thread that is still in it when Python exits aborts the process.
+        atexit.register(self.close)
 
     def _names_of(self, path: str) -> list[str]:
         return [
@@ -91,3 +94,4 @@ class Feed:
     def close(self) -> None:
         self._stop.set()
         self._thread.join()
+        atexit.unregister(self.close)

@@ -147,7 +147,7 @@ class Watcher:
         """Once, while the trouble lasts."""
         with suppress(MemoryError):  # the next attempt tells
             if message not in self._warned:
-                _log.warning("%s", message)
+                _log.warning("%s", scrub(message))
                 self._warned.add(message)
 
     def _unlock(self) -> None:
