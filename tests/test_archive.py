@@ -4,7 +4,8 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from namzu_store import DamagedDataError, RefusedError, SessionBusyError
+import namzu_store
+from namzu_store import DamagedDataError, RefusedError, SessionBusyError, transfer
 from tests.support import chat, files_of, on_disk, run, say
 
 
@@ -86,3 +87,49 @@ def test_retention_has_a_dry_run_and_is_off_by_default(store, home, tmp_path):
     assert [store.get(id).status for id in ids] == ["archived", "idle", "idle", "idle"]
     with store.resume(ids[1]):
         assert len(store.archive.retain(tmp_path, idle_for="0s")) == 2
+
+
+def folders_with_no_log(home):
+    """What the Namzu SDK's terminal app takes for litter."""
+    folders = home.glob("projects/*/????????-????-????-????-????????????")
+    return [folder for folder in folders if not folder.with_suffix(".jsonl").exists()]
+
+
+def test_children_are_never_left_in_a_folder_with_no_log(store, home, family, tmp_path):
+    id, child = family
+    with store.resume(child), pytest.raises(SessionBusyError):
+        store.archive.put(id, tmp_path / "cold")
+    store.archive.put(id, tmp_path / "cold")
+    with store.resume(child) as session, session.turn("more") as turn:
+        (grandchild := turn.spawn("below")).close()
+    assert folders_with_no_log(home) == []
+    assert [s.id for s in store.ancestry(grandchild.id)] == [id, child, grandchild.id]
+
+    transfer.export_bundle(store, [child], "child.tgz")
+    with namzu_store.open(tmp_path / "other") as other:
+        assert transfer.import_history(other, "bundle", "child.tgz").added == 2
+        assert len(other.tree(child)) == 2 and folders_with_no_log(tmp_path / "other") == []
+
+    store.archive.restore(id)
+    store.delegation.unlink(child)
+    store.delete(id)
+    assert folders_with_no_log(home) == [] and len(store.tree(child)) == 2
+
+
+def test_only_the_home_that_made_a_bundle_removes_it(home, tmp_path, caplog):
+    with namzu_store.open(home) as store:
+        id = chat(store)
+        bundle = Path(store.archive.put(id, tmp_path / "cold"))
+    with namzu_store.open(shutil.copytree(home, tmp_path / "copy")) as copy:
+        assert copy.delete(id) == [id] and bundle.exists() and bundle.name in caplog.text
+    with namzu_store.open(home.rename(tmp_path / "renamed")) as renamed:
+        assert renamed.delete(id) == [id] and not bundle.exists()
+
+
+def test_verify_notices_a_bundle_that_is_altered_or_missing(store, tmp_path):
+    bundle = Path(store.archive.put(chat(store), tmp_path / "cold"))
+    found = [store.verify()]
+    for harm in (lambda: bundle.write_bytes(b"x"), bundle.unlink, bundle.parent.rmdir):
+        harm()
+        found.append([problem.kind for problem in store.verify()])
+    assert found == [[], ["bad_bundle"], ["missing_bundle"], ["missing_bundle"]]

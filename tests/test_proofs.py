@@ -8,7 +8,9 @@ import pytest
 from namzu_store import StorageError
 from namzu_store.log import disk
 from tests.support import contents, output, python
-from tools import fuzz, io_errors, load, power_loss, workload
+from tools import fuzz, interrupts, io_errors, power_loss, workload
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.mark.parametrize("operation", workload.OPERATIONS)
@@ -26,8 +28,9 @@ def test_the_power_cuts_find_a_sync_that_was_removed(tmp_path, operation, remove
 
 
 @pytest.mark.parametrize("operation", workload.OPERATIONS)
-def test_an_io_error_is_clear_and_the_next_attempt_works(tmp_path, operation):
-    assert io_errors.run(tmp_path / "top", operation, every=5) > 0
+def test_an_io_error_is_clear_and_the_next_attempt_works(tmp_path, operation, discards):
+    assert io_errors.run(tmp_path / "top", operation, every=7) > 0
+    assert all("erased text" in why for why in discards())
 
 
 @pytest.mark.parametrize("failing_call", [0, 1])
@@ -59,13 +62,20 @@ print(session.id)
     assert contents(store.messages(output(python(code, home)))) == ["fits"]
 
 
-def test_under_load_with_kills_nothing_is_lost(tmp_path):
-    assert load.run(tmp_path, 10)["acknowledged"] > 0
+@pytest.mark.parametrize("operation", io_errors.READ_AFTER)
+def test_a_passing_error_in_a_question_is_not_remembered(tmp_path, operation):
+    assert io_errors.run_reads(tmp_path / "top", operation, every=3) > 0
 
 
-def test_the_load_check_fails_without_the_lock(tmp_path):
-    with pytest.raises(AssertionError):
-        load.run(tmp_path, 120, sabotage=True)
+@pytest.mark.parametrize("scene", interrupts.SCENES)
+def test_ctrl_c_leaves_each_call_whole_or_absent_and_no_lock_held(tmp_path, scene):
+    assert interrupts.run(tmp_path / "top", scene, sample=20) > 10
+
+
+def test_the_interrupts_find_a_batch_that_is_left_open(tmp_path, monkeypatch):
+    monkeypatch.setattr("namzu_store.sessions.journal.Journal._end", lambda *_: None)
+    with pytest.raises(AssertionError, match="first"):
+        interrupts.run(tmp_path / "top", "chat in batches")
 
 
 def test_changing_any_byte_of_any_line_but_the_last_is_detected():

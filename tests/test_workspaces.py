@@ -89,10 +89,7 @@ def test_a_broadcast_killed_midway_shows_nothing_and_the_next_writer_clears_it_u
 os.environ["VICTIM"] = str(os.getpid())
 store.delegation.broadcast(sys.argv[2], ["a", "b"], expected_version=0, workspace=namzu_store.WorkspaceSpec(label="w"))
 """
-    assert (
-        python(code, home, id).communicate()[0] == ""
-        and len(list(home.glob("projects/*/*.jsonl"))) == 2
-    )
+    assert python(code, home, id).communicate()[0] == "" and len(branches(repository)) == 2
     assert [(s.id, s.status) for s in store.sessions(children=True)] == [(id, "idle")]
     hook.unlink()
     store.resume(id).close()

@@ -1,4 +1,5 @@
 import asyncio
+import contextlib
 import enum
 import json
 import os
@@ -21,6 +22,7 @@ from namzu_store import (
 from namzu_store.log import layout
 from namzu_store.sessions import reading
 from tests.format_checker import check_log
+from tests.logs import Log
 from tests.support import chat, contents, files_of, output, python, run, say
 
 BIG = "x" * (5 << 20)
@@ -461,3 +463,35 @@ def test_a_long_log_is_opened_and_asked_about_from_its_end(store, monkeypatch):
         again.resume_turn().complete()
     assert sum(read) < 500_000
     check_log(store.files(session.id).log)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_window_from_the_end_is_that_of_the_whole_fold(home, reader, monkeypatch, seed):
+    rng, log, said = random.Random(seed), Log(home), []
+    for _ in range(60):
+        if said and rng.random() < 0.15:
+            kept = rng.sample(said[-12:], min(len(said), rng.randrange(5)))
+            span = [1, max(1, log.seq - rng.choice([0, 0, 3]))]
+            summary = [{"role": "system", "content": f"summary {log.seq}"}]
+            log.add("compaction", replacesSeqRange=span, keptMessageIds=kept, summary=summary)
+        elif said and rng.random() < 0.1:
+            log.replace(rng.choice(said), f"replaced {log.seq}")
+        else:
+            said.append(log.say(str(log.seq)))
+        whole, last = reader.messages(log.id), rng.randrange(1, 9)
+        monkeypatch.setattr(reading, "_FOLDED_WHOLE_UP_TO", 0)
+        assert reader.messages(log.id, last=last) == whole[-last:]
+
+
+@pytest.mark.parametrize("paused", [True, False])
+def test_a_turn_is_remembered_behind_any_amount_of_data(store, paused):
+    with store.create_session() as session:
+        turn = session.turn("go")
+        turn.pause("wait") if paused else turn.complete()
+    for _ in range(2):
+        with store.resume(session.id) as session, session.batch():
+            for number in range(100):
+                session.add_data("state", number)
+    with store.resume(session.id) as session:
+        with contextlib.nullcontext() if paused else pytest.raises(namzu_store.TurnStateError):
+            session.resume_turn().complete()

@@ -154,7 +154,7 @@ class Chat:
             self._step(store, session, "third", done)
             with namzu_store.open(home) as other:  # each call that returned is on disk by now
                 said = [message["content"] for message in other.messages(session.id)]
-            assert [text for text in said if text in done] == done, said
+            assert [text for text in said if text in done] == done, (done, said)
             _in_another_thread(interrupter, session.close)
             store.resume(session.id).close()
             assert store.get(session.id).status == "idle" and store.verify() == []

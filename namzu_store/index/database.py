@@ -94,8 +94,8 @@ class Database:
         with self._guard:
             self._notice_replacement()
             db = self._idle.pop() if self._idle else self._connect()
-            generation, loan = self.generation, weakref.ref(db, self._lent.discard)
-            self._lent.add(loan)
+            self._lent.add(weakref.ref(db, self._lent.discard))
+            generation, loan = self.generation, weakref.ref(db)
         try:
             yield db
             if db.in_transaction:

@@ -11,6 +11,9 @@ from namzu_store.log import disk
 
 Trouble = Literal["corrupt", "busy", "full", "denied", "other"]
 
+OURS = (apsw.SQLError, apsw.ConstraintError, apsw.MisuseError)
+"""On a sound index, these are faults of this package. They are raised as they are."""
+
 _NEARLY_FULL = 1 << 20
 _DENIALS = (errno.EACCES, errno.EPERM, errno.EROFS)
 

@@ -66,6 +66,8 @@ class Index:
                     elif not self._was_replaced(generation) and isinstance(error, apsw.Error):
                         raise
                     self._real.distrust()
+            except failures.OURS:
+                raise
             except (apsw.Error, OSError) as error:
                 raise failures.reported(error, self._named) from error
         message = f"cannot use the index {self._named}: it is damaged or replaced again and again"
@@ -107,6 +109,8 @@ class Index:
             return action(stand_in, 0)
         except (apsw.Error, OSError) as error:
             self._stand_in = None
+            if isinstance(error, failures.OURS):
+                raise
             raise failures.reported(error, self._named) from error
 
     def query(self, read: Callable[[apsw.Connection], T]) -> T:
@@ -222,8 +226,7 @@ class Index:
         try:
             self._mending(attempt)
         except StorageError as error:
-            is_ours = isinstance(error.__cause__, apsw.SQLError | apsw.ConstraintError)
-            if is_ours or not (removed or isinstance(error, IndexUnavailableError)):
+            if not (removed or isinstance(error, IndexUnavailableError)):
                 raise
             if getattr(error, "trouble", None) != "denied":
                 self.database.discard(f"it holds erased text ({error})", self.database.generation)

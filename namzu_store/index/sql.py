@@ -2,9 +2,8 @@
 
 import re
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing
-from itertools import islice
 from typing import Any
 
 import apsw
@@ -84,15 +83,6 @@ def _distinct(names: list[str]) -> list[str]:
         choices = (name, *(f"{name}:{n}" for n in range(2, len(names) + 2)))
         taken.append(next(choice for choice in choices if choice not in taken))
     return taken
-
-
-def stream(db: apsw.Connection, view: str, size: int) -> Iterator[tuple[list[str], list[Any]]]:
-    """A public table's column names with each batch of its rows; at least one batch."""
-    names = [name for (name,) in db.execute("SELECT name FROM pragma_table_info(?)", (view,))]
-    rows = db.execute(f'SELECT * FROM "{view}"')
-    yield names, list(islice(rows, size))
-    while batch := list(islice(rows, size)):
-        yield names, batch
 
 
 def public_tables() -> list[str]:

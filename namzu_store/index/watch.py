@@ -1,6 +1,5 @@
 """Keeps the index fresh as files change. Events are hints; a rescan now and then is the truth."""
 
-import logging
 import os
 import queue
 import threading
@@ -9,7 +8,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import Self
 
-from namzu_store.errors import RefusedError, StorageError
+from namzu_store.errors import RefusedError, StorageError, warn
 from namzu_store.format.values import scrub
 from namzu_store.index import events
 from namzu_store.index.events import Feed, Inbox
@@ -17,13 +16,12 @@ from namzu_store.index.keeper import ASK, WATCHER_LOCK, Index
 from namzu_store.log import disk, layout, locks, scan, threads
 from namzu_store.log.workers import WorkerDiedError
 
-_log = logging.getLogger("namzu_store")
-
 _RESCAN_SECONDS = 30.0
 _RESCAN_SHARE = 0.005  # of one core, at most
 _POLL_SECONDS = 1.0
 _RECENT_FOLDERS = 512
 _FLOOD = 4000  # this many paths at once and the kernel may have dropped some
+_FILES = (layout.LOG, layout.TOMBSTONE, layout.PROJECT_FILE)
 _PASSING = (OSError, MemoryError, StorageError, WorkerDiedError)
 
 Identity = tuple[int, int]
@@ -41,7 +39,7 @@ def _identity(path: str) -> Identity | None:
 def _scope_of(home: str, path: str) -> str | None:
     """The file or folder to look at again for an event, if it can matter."""
     relative = layout.relative(home, path)
-    parts = relative.split("/")
+    parts = layout.unsheltered(relative).split("/")
     if not path.startswith(f"{home}/") or parts[0] != layout.PROJECTS:
         return None
     if len(parts) <= 2:
@@ -147,7 +145,7 @@ class Watcher:
         """Once, while the trouble lasts."""
         with suppress(MemoryError):  # the next attempt tells
             if message not in self._warned:
-                _log.warning("%s", scrub(message))
+                warn(scrub(message))
                 self._warned.add(message)
 
     def _unlock(self) -> None:
@@ -233,7 +231,7 @@ class Watcher:
     def _sync(self, scope: set[str]) -> None:
         # An event for a folder's own name means that it came, went or was replaced.
         new = self._to_watch(
-            path for path in scope if path.count("/") < 2 or "." not in path.rpartition("/")[2]
+            path for path in scope if path.count("/") < 2 or not path.endswith(_FILES)
         )
         if new and (self._recursive or len(self._recent | new) > _RECENT_FOLDERS):
             self._watched = None

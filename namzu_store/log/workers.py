@@ -16,7 +16,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import IO, TypeVar, cast
 
-from namzu_store.errors import NamzuError
+from namzu_store.errors import NamzuError, warn
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -130,11 +130,8 @@ class _Worker:
         return error
 
     def pass_on_warnings(self) -> None:
-        if self._said:
-            import logging
-
-            for line in self._said.decode(errors="replace").splitlines():
-                logging.getLogger("namzu_store").warning("%s", line)
+        for line in self._said.decode(errors="replace").splitlines():
+            warn(line)
 
 
 def _exchange(workers: list[_Worker], todo: Iterator[bytes]) -> Iterator[bytearray]:

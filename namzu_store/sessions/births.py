@@ -63,6 +63,7 @@ def begin(context: Context, project: ProjectLog, birth: Birth, *, writer: bool) 
     journal = Journal.create(context, path, birth.id)
     try:
         if writer:
+            context.shared.journals[birth.id] = journal
             journal.claim(lasting=True)
         journal.write(*records)
     except BaseException:

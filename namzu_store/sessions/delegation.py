@@ -1,7 +1,7 @@
 """Edges between existing sessions, and handoffs."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, nullcontext
 
 import msgspec
 
@@ -40,13 +40,14 @@ class Delegation:
 
     @contextmanager
     def _restructuring(self, *places: Place) -> Iterator[dict[str, Journal]]:
-        with ExitStack() as stack:
-            journals = {
-                key: stack.enter_context(editing(self._context, key))
-                for key in sorted({place.id for place in places})
-            }
-            with self._context.structure():
-                yield journals
+        """One session or two, locked in the order of their ids."""
+        first, *others = sorted({place.id for place in places})
+        with (
+            editing(self._context, first) as one,
+            editing(self._context, others[0]) if others else nullcontext(one) as other,
+            self._context.structure(),
+        ):
+            yield {one.id: one, other.id: other}
 
     def link(
         self,

@@ -303,5 +303,7 @@ def editing(context: Context, given: str, wait: float = BRIEF_WAIT) -> Iterator[
     journal = Journal.open(context, given, wait)
     try:
         yield journal
-    finally:
         journal.close()
+    except BaseException:
+        journal.close()
+        raise

@@ -50,9 +50,15 @@ def create(
         slug = found.slug if found else layout.slugs(birth.cwd, context.tenant.id)[0]
         plan = context.shared.workspaces.plan
         birth.traits.workspace = plan(workspace, slug, birth.cwd, birth.id, None)
-    with births.root(context, birth, thread, writer=True) as journal:
-        pass
-    return SessionWriter(journal)
+    journal = None
+    try:
+        with births.root(context, birth, thread, writer=True) as journal:
+            pass
+        return SessionWriter(journal)
+    except BaseException:
+        if journal:
+            journal.close()
+        raise
 
 
 def resume(context: Context, given: str, wait: float, *, brief: bool = False) -> SessionWriter:

@@ -40,6 +40,8 @@ def spawn(parent: Journal, child: births.Child) -> Journal:
 
 def give_up(parent: Journal, child_id: str) -> None:
     """A child whose writer never reached the caller would count against the width for ever."""
+    if child := parent.context.shared.journals.get(child_id):
+        child.close()
     with suppress(NamzuError), parent.lock:  # the caller is told of the first failure
         if child_id in parent.digest().facts["edge"]:
             parent.write(_edge_ended(parent, child_id, failed=True))

@@ -13,7 +13,7 @@ from namzu_store.errors import (
     TenantIsolationError,
 )
 from namzu_store.format import ids
-from namzu_store.log import bundles, digests, disk, layout
+from namzu_store.log import bundles, digests, disk, layout, shelter
 from namzu_store.log.appender import Appender
 from namzu_store.log.projects import ProjectFile
 from namzu_store.log.reader import LogFile
@@ -35,7 +35,7 @@ def import_bundle(context: Context, path: str, dry_run: bool) -> ImportReport:
                 _check_tenant(context, packed)
                 # It names workspaces to remove, and only undoes a spawn that was cut short.
                 packed.side_files.pop(f"/{layout.BIRTHS}", None)
-            for packed in sessions:
+            for packed in sorted(sessions, key=lambda packed: packed.name.count("/")):
                 try:
                     outcome, messages = _bring_in(context, packed, files, dry_run)
                     counts.update({outcome: 1, "messages": messages})
@@ -122,7 +122,7 @@ def _add(context: Context, packed: Packed, files: dict[str, str]) -> None:
         if context.tenant.id:  # the folder that the bundle names may be anyone's
             slug = _tenants_project(context, packed, described).slug
         folder = layout.project_folder(context.home, slug)
-        if os.path.exists(log := f"{folder}/{rest}"):
+        if os.path.exists(log := shelter.place_for(context.home, f"{folder}/{rest}")):
             raise RefusedError(
                 f"session {packed.id} arrived meanwhile; import again", reason="exists"
             )

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 
-from namzu_store.errors import InvalidInputError, NamzuError
+from namzu_store.errors import InvalidInputError, NamzuError, warn
 from namzu_store.format import values
 from namzu_store.log import bundles, disk, layout
 from namzu_store.model import Entry, TreeNode
@@ -87,13 +87,10 @@ def export_bundle(store: View, ids: Iterable[str] | None, path: PathLike) -> lis
         files += [file for log in logs.values() for file in bundles.files_of(log)]
         disk.replace(target, bundles.pack(home, files))
     if cold:
-        import logging
-
-        logging.getLogger("namzu_store").warning(
-            "%s leaves out %s in cold storage; restore and export again, or keep a copy of the "
-            "cold storage folder with it",
-            target,
-            "1 session" if cold == 1 else f"{cold:,} sessions",
+        counted = "1 session" if cold == 1 else f"{cold:,} sessions"
+        warn(
+            f"{target} leaves out {counted} in cold storage; restore and export again, or keep a "
+            "copy of the cold storage folder with it"
         )
     return list(logs)
 

@@ -13,7 +13,7 @@ import msgspec
 
 from namzu_store.errors import InvalidInputError, NamzuError, NotFoundError, StorageError
 from namzu_store.format import values
-from namzu_store.log import disk, layout, scan, sweep, workers
+from namzu_store.log import disk, layout, scan, sweep, threads, workers
 from namzu_store.model import ImportReport, Problem
 from namzu_store.sessions.context import Context, Shared, Tenant
 from namzu_store.sessions.view import View
@@ -224,6 +224,7 @@ def _following(
         # Events are hints, so every timeout imports too.
         with suppress(FileNotFoundError, NotFoundError):
             yield import_history(store, source, path)
+            threads.require_room()  # watchfiles aborts if its own thread cannot start
             for _ in watchfiles.watch(
                 path,
                 watch_filter=None,

@@ -1,0 +1,188 @@
+"""The index when something is in its way: a fault of ours, a lock, a full disk, another program."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+
+import apsw
+import pytest
+
+import namzu_store
+from namzu_store import ExternalRef
+from namzu_store.index import tables
+from tests.support import CLI, chat, on_disk, output, plain_sqlite, python, run
+
+
+@pytest.mark.parametrize("kind", ["note", "thread", "setting", "tenant"])
+def test_a_new_session_in_a_project_with_a_log_of_its_own_reads_nothing_else(store, kind):
+    view = store.for_tenant("acme") if kind == "tenant" else store
+    make = {
+        "note": lambda: view.memory.create("a", "b", project="/work"),
+        "thread": lambda: view.threads.create("t", "/work"),
+        "setting": lambda: view.projects.configure("/work", name="Work"),
+        "tenant": lambda: chat(view),
+    }
+    make[kind]()
+    before = len(view.sessions())
+    with open(os.open(store.index_path, os.O_PATH), "rb", buffering=0) as file:
+        chat(view)
+        assert len(view.sessions()) == before + 1
+        assert os.path.samestat(os.fstat(file.fileno()), os.stat(store.index_path))
+
+
+def test_a_fault_of_ours_is_raised_and_the_index_is_kept(reader):
+    chat(reader)
+    reader.sync()
+    db = apsw.Connection(reader.index_path)
+    db.execute(
+        "create trigger fault before insert on _files begin select raise(abort, 'ours'); end"
+    )
+    chat(reader)
+    with pytest.raises(apsw.ConstraintError, match="ours"):
+        reader.sessions()
+    db.execute("drop trigger fault")
+    db.close()
+    assert len(reader.sessions()) == 2
+
+
+def test_an_index_of_the_first_release_gives_way_to_a_link(home, discards):
+    with namzu_store.open(home) as store:
+        id = chat(store)
+        store.sync()
+    (home / "index.sqlite.data").rename(home / "index.sqlite")
+    assert id[-8:] in run(home, "ls").stdout and (home / "index.sqlite").is_symlink()
+    assert ["another release" in why for why in discards()] == [True]
+
+
+def test_a_copy_that_followed_the_link_keeps_its_rows(home, tmp_path):
+    with namzu_store.open(home) as store:
+        chat(store)
+        store.sync()
+    copy = shutil.copytree(home, tmp_path / "copy")
+    assert len(run(copy, "ls").stdout.splitlines()) == 2 and (copy / "index.sqlite").is_symlink()
+
+
+SDK_OPENS = """
+import sqlite3
+path = store.home + "/index.sqlite"
+old = sqlite3.connect(path, isolation_level=None)
+assert old.execute("pragma user_version").fetchone() != (1,)
+with sqlite3.connect(path + ".tmp") as new:
+    new.executescript("pragma user_version = 1; create table sessions (theirs)")
+new.close()
+old.execute("begin exclusive"); os.rename(path + ".tmp", path); old.close()
+db = sqlite3.connect(path); db.execute("pragma journal_mode = delete")
+print(*db.execute("pragma user_version").fetchone(), *db.execute("pragma integrity_check").fetchone())
+"""
+
+
+def test_the_sdk_can_put_its_index_in_place_while_ours_is_open(home, store):
+    chat(store)
+    assert len(store.sessions()) == 1 and os.path.getsize(home / "index.sqlite.data-wal")
+    assert output(python(SDK_OPENS, home)) == "1 ok"
+    chat(store)
+    assert len(store.sessions()) == 2
+    assert plain_sqlite(home / "index.store.sqlite", "select count(*) from sessions") == "2"
+
+
+@pytest.fixture
+def stopped_rebuild(home):
+    def start():
+        stop = f"lambda *_: (print(), os.kill(os.getpid(), {int(signal.SIGSTOP)}))"
+        started.append(python(f"store.rebuild(progress={stop})", home))
+        started[0].stdout.readline()
+        return started[0]
+
+    started = []
+    yield start
+    started[0].kill()
+    started[0].communicate()
+
+
+@pytest.mark.parametrize("has_rows", [True, False])
+def test_a_stopped_rebuild_holds_up_no_answer(
+    store, stopped_rebuild, has_rows, caplog, monkeypatch
+):
+    monkeypatch.setattr(tables, "SHORT_WAIT", 0.2)
+    old = chat(store, "old")
+    if has_rows:
+        store.sync()
+    builder = stopped_rebuild()
+    new = chat(store, "new")
+    assert [s.id for s in store.sessions()] == [new, old] and store.get(new).title == "new"
+    assert store.sql("select count(*) as n from sessions") == [{"n": 2}] and store.search("new")
+    assert ["private copy" in record.message for record in caplog.records] == [True]
+    builder.kill(), builder.wait()
+    assert store.sync().sessions == 2
+
+
+def test_a_reference_is_found_in_a_log_that_a_busy_index_is_behind(store, stopped_rebuild):
+    id, ref = chat(store), ExternalRef("web", "late")
+    store.sync()
+    stopped_rebuild()
+    with store.resume(id) as session:
+        session.add_ref(ref)
+    with store.get_or_create(ref) as found:
+        assert found.id == id
+
+
+def test_deleted_text_leaves_the_home_while_another_program_reads_the_index(store, home):
+    kept, id = chat(store, "kept"), chat(store, "zebrafish")
+    store.sync()
+    code = """
+import apsw
+db = apsw.Connection(store.index_path); db.execute("begin")
+print(db.execute("select count(*) from sessions").get); input()
+print(db.execute("select count(*) from sessions").get); db.close()
+"""
+    other = python(code, home, stdin=-1)
+    assert other.stdout.readline() == "2\n"
+    store.delete(id)
+    assert on_disk(home, "zebrafish") == []
+    assert other.communicate("\n")[0] == "2\n"
+    assert store.sync().files_read == 0 and [s.id for s in store.sessions()] == [kept]
+
+
+FULL_DISK = """
+import subprocess, sys, namzu_store
+home, cold, is_indexed, *cli = sys.argv[1:]
+subprocess.run(["mount", "-t", "tmpfs", "-o", "size=4m", "t", home], check=True)
+ids = []
+with namzu_store.open(home) as store:
+    for word in ("first", "second"):
+        with store.create_session("/p") as session, session.batch():
+            for _ in range(200):
+                session.add_message(word)
+        ids.append(session.id)
+    if is_indexed:
+        store.sync()
+def run(*arguments):
+    subprocess.run(f"cat /dev/zero >> {home}/fill", shell=True, capture_output=True)
+    done = subprocess.run([*cli, "--home", home, *arguments], capture_output=True, text=True)
+    return done.returncode, done.stdout + done.stderr
+def works(expected, *arguments):
+    code, said = run(*arguments)
+    assert code == 0 and expected in said, (arguments, said)
+works("second", "ls"), works("first", "show", ids[0][-8:]), works("second", "search", "second")
+for arguments in (["rename", ids[0], "x" * 900], ["rebuild"]):
+    code, said = run(*arguments)
+    assert code == 1 and "the disk is full" in said, (arguments, said)
+works(cold, "archive", ids[0], "--to", cold), works("Deleted 1", "rm", ids[1], "--yes")
+subprocess.run(["rm", f"{home}/fill"])
+with namzu_store.open(home) as store:
+    assert store.verify() == [] and store.get(ids[1]) is None
+    store.archive.restore(ids[0])
+    assert len(store.messages(ids[0])) == 200
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("is_indexed", ["yes", ""])
+def test_on_a_full_disk_commands_read_and_make_room(home, tmp_path, is_indexed, discards):
+    if not shutil.which("unshare") or subprocess.run(["unshare", "-rm", "true"]).returncode:
+        pytest.skip("cannot mount a small file system")
+    arguments = home, tmp_path / "cold", is_indexed, *CLI
+    subprocess.run(["unshare", "-rm", sys.executable, "-c", FULL_DISK, *arguments], check=True)
+    assert all("erased text" in why for why in discards())
