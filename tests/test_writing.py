@@ -492,6 +492,7 @@ def test_a_turn_is_remembered_behind_any_amount_of_data(store, paused):
         with store.resume(session.id) as session, session.batch():
             for number in range(100):
                 session.add_data("state", number)
-    with store.resume(session.id) as session:
-        with contextlib.nullcontext() if paused else pytest.raises(namzu_store.TurnStateError):
-            session.resume_turn().complete()
+    outcome = contextlib.nullcontext() if paused else pytest.raises(namzu_store.TurnStateError)
+    with store.resume(session.id) as session, outcome:
+        session.resume_turn().complete()
+    assert [turn.status for turn in store.turns(session.id)] == ["completed"]

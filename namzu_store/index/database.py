@@ -74,14 +74,14 @@ class Database:
         with locks.holding(os.path.dirname(where.file)):
             is_new = location.prepare(where)
             db = apsw.Connection(where.file, flags=apsw.SQLITE_OPEN_READWRITE)
-            opened = where, _inode(where.file)
-            if self._open and self._open != opened:
-                self._forget()
-            self._open = opened
             db.set_busy_timeout(tables.BUSY_TIMEOUT_MS)
             if is_new:
                 db.pragma("synchronous", "OFF")
                 db.pragma("application_id", location.APPLICATION_ID)
+            opened = where, _inode(where.file)
+            if self._open and self._open != opened:
+                self._forget()
+            self._open = opened
             db.execute(
                 "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
                 f"PRAGMA journal_size_limit = 4194304; {SETTINGS}"
