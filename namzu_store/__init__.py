@@ -65,7 +65,7 @@ from namzu_store.sessions.view import View
 from namzu_store.store import Store, open
 
 if TYPE_CHECKING:
-    from namzu_store.index.watch import Watcher
+    from namzu_store.index.watch.watcher import Watcher
     from namzu_store.sessions.places import SessionFiles
     from namzu_store.sessions.turn import Turn
     from namzu_store.sessions.writer import SessionWriter
@@ -139,7 +139,7 @@ __all__ = [
 _LOADED_ON_USE = {
     "SessionWriter": "sessions.writer",
     "Turn": "sessions.turn",
-    "Watcher": "index.watch",
+    "Watcher": "index.watch.watcher",
     "SessionFiles": "sessions.places",
     "SharedFolder": "workspaces.shared",
     "WorkspaceDriver": "workspaces.driver",

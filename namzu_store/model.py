@@ -1,11 +1,15 @@
 """The frozen values that the library takes and returns."""
 
+from datetime import date, datetime, timedelta
 from typing import Any, Literal
 
 from msgspec import Struct
 
 Body = dict[str, Any]
 """A message as a model takes it: `{"role": ..., "content": ...}` and whatever else it holds."""
+
+Moment = str | datetime | date | timedelta
+"""A date or a time (UTC if it has no zone), or an age such as `"7d"`."""
 
 Status = Literal[
     "idle", "active", "interrupted", "awaiting_hitl", "awaiting_merge", "locked", "failed",

@@ -6,14 +6,14 @@ from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 from namzu_store.errors import InvalidInputError
-from namzu_store.index import catalogue
+from namzu_store.index.query import catalogue
 from namzu_store.log import layout
 from namzu_store.model import Problem, RepairReport, SyncReport
 from namzu_store.sessions.context import Context, Shared, Tenant
 from namzu_store.sessions.view import View
 
 if TYPE_CHECKING:
-    from namzu_store.index.watch import Watcher
+    from namzu_store.index.watch.watcher import Watcher
     from namzu_store.workspaces.driver import WorkspaceDriver
 
 Progress = Callable[[int, int], None]
@@ -72,7 +72,7 @@ class Store(View):
 
     def watch(self) -> "Watcher":
         """Sync, then keep the index fresh from a thread. A home takes one watcher at a time."""
-        from namzu_store.index.watch import Watcher
+        from namzu_store.index.watch.watcher import Watcher
 
         self._context.enter()
         self._watchers.append(Watcher(self._context.index))
@@ -82,13 +82,13 @@ class Store(View):
         self, query: str, parameters: Sequence[Any] | Mapping[str, Any] = (), *, timeout: float = 10
     ) -> list[dict[str, Any]]:
         """Run read-only SQL on the public tables, for `timeout` seconds at most."""
-        from namzu_store.index import sql
+        from namzu_store.index.query import sql
 
         return self._context.query(lambda db: sql.run(db, query, parameters, timeout))
 
     def schema(self) -> str:
         """The public tables, as commented SQL."""
-        from namzu_store.index import sql
+        from namzu_store.index.query import sql
 
         return sql.public_schema()
 

@@ -13,7 +13,8 @@ import pytest
 
 import namzu_store
 from namzu_store import ExternalRef, NotFoundError, SessionWriter, Store, Turn
-from namzu_store.index import derive, filters, search
+from namzu_store.index.build import derive
+from namzu_store.index.query import filters, search
 from namzu_store.sessions import journal, reading
 from tests import growing_home
 from tests.growing_home import REF, SHARED

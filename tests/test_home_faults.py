@@ -315,7 +315,7 @@ def as_nobody(home, code):
     from tests.support import output, python
 
     load = "import encodings.utf_8_sig\n"
-    load += "import namzu_store.index.sync, namzu_store.index.sql, namzu_store.index.tables as d\n"
+    load += "import namzu_store.index.build.sync, namzu_store.index.query.sql, namzu_store.index.tables as d\n"
     load += "text = d.schema(); d.schema = lambda: text\n"
     load += "os.getuid() or os.setuid(65534)\nstore = namzu_store.open(sys.argv[1])\n"
     return output(python(load + code, home))

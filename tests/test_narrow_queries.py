@@ -5,7 +5,8 @@ import random
 import pytest
 
 from namzu_store import ExternalRef
-from namzu_store.index import derive, search
+from namzu_store.index.build import derive
+from namzu_store.index.query import search
 from namzu_store.log import reader as log_reader
 from tests.support import chat
 

@@ -11,7 +11,7 @@ import pytest
 
 import namzu_store
 from namzu_store import ExternalRef, QueryError
-from namzu_store.index import search
+from namzu_store.index.query import search
 from tests.logs import Log, new_id, usage
 from tests.support import CLI, TABLES, chat, contents, eventually, plain_sqlite, run
 

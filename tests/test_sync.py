@@ -12,7 +12,7 @@ import apsw
 import pytest
 
 import namzu_store
-from namzu_store.index import derive
+from namzu_store.index.build import derive
 from namzu_store.log import reader as log_reader
 from tests import logs as logs_module
 from tests.logs import Log, new_id

@@ -10,8 +10,8 @@ import threading
 import pytest
 
 import namzu_store
-from namzu_store.index import events, watch
 from namzu_store.index.keeper import WATCHER_LOCK
+from namzu_store.index.watch import feed
 from namzu_store.log import layout, locks, scan
 from tests import line_interrupts
 from tests.logs import Log
@@ -20,13 +20,13 @@ from tests.support import eventually, output, plain_sqlite, python
 
 @pytest.fixture(autouse=True)
 def no_periodic_rescan(monkeypatch):
-    monkeypatch.setattr(watch, "_RESCAN_SECONDS", 3600)
-    monkeypatch.setattr(watch, "_POLL_SECONDS", 0.05)
+    monkeypatch.setattr(watcher_module, "_RESCAN_SECONDS", 3600)
+    monkeypatch.setattr(watcher_module, "_POLL_SECONDS", 0.05)
 
 
 @pytest.fixture(params=["by folder", "recursive"])
 def mode(request, monkeypatch):
-    monkeypatch.setattr(events, "RECURSIVE", request.param == "recursive")
+    monkeypatch.setattr(feed, "RECURSIVE", request.param == "recursive")
 
 
 def shows(store, *logs):
@@ -65,9 +65,9 @@ def test_files_named_like_logs_in_a_workspace_or_side_folder_are_not_indexed(hom
 
 def test_the_recursive_mode_names_only_the_home_and_what_links_lead_to(home, tmp_path, monkeypatch):
     logs = [Log(home, f"p{number}") for number in range(20)]
-    linked, asked, real = Log(tmp_path / "disk", "linked"), [], events.RustNotify
-    monkeypatch.setattr(events, "RECURSIVE", True)
-    monkeypatch.setattr(events, "RustNotify", lambda *how: asked.append(how) or real(*how))
+    linked, asked, real = Log(tmp_path / "disk", "linked"), [], feed.RustNotify
+    monkeypatch.setattr(feed, "RECURSIVE", True)
+    monkeypatch.setattr(feed, "RustNotify", lambda *how: asked.append(how) or real(*how))
     with namzu_store.open(home) as store, store.watch():
         shows(store, *logs, late := Log(home, "late"))
         assert [(how[0], how[4]) for how in asked] == [([str(home)], True)]
@@ -120,7 +120,7 @@ def failing(monkeypatch, owner, name, error):
     return active, failures
 
 
-PLACES = {"scan": (scan.Scan, "add"), "stat": (os, "stat"), "feed": (events.Feed, "_names_of")}
+PLACES = {"scan": (scan.Scan, "add"), "stat": (os, "stat"), "feed": (feed.Feed, "_names_of")}
 
 
 @pytest.mark.parametrize("place", PLACES)
@@ -179,7 +179,7 @@ def test_with_no_watches_left_it_scans_and_says_so_once(home, reader, monkeypatc
     assert [record.message.endswith("scanning it instead") for record in caplog.records] == [True]
 
 
-@pytest.mark.parametrize("place", [*PLACES.values(), (events, "RustNotify")], ids=lambda p: p[1])
+@pytest.mark.parametrize("place", [*PLACES.values(), (feed, "RustNotify")], ids=lambda p: p[1])
 def test_an_error_of_ours_stops_the_watcher_and_is_raised(home, reader, monkeypatch, place):
     watcher = reader.watch()
     failing(monkeypatch, *place, RuntimeError("ours"))
@@ -192,7 +192,7 @@ def test_an_error_of_ours_stops_the_watcher_and_is_raised(home, reader, monkeypa
 def test_ctrl_c_while_it_starts_leaves_no_lock(home, reader):
     Log(home)
     interruptions = 0
-    for _ in line_interrupts.at_each_line(watch, reader.watch):
+    for _ in line_interrupts.at_each_line(watcher_module, reader.watch):
         interruptions += 1
         assert not is_locked(reader)
     assert interruptions > 15 and is_locked(reader)
@@ -200,7 +200,7 @@ def test_ctrl_c_while_it_starts_leaves_no_lock(home, reader):
 
 def test_after_ctrl_c_in_close_closing_again_frees_the_lock(reader):
     watchers = [reader.watch()]
-    for _ in line_interrupts.at_each_line(watch, lambda: watchers[-1].close()):
+    for _ in line_interrupts.at_each_line(watcher_module, lambda: watchers[-1].close()):
         watchers[-1].close()
         assert not is_locked(reader)
         watchers.append(reader.watch())

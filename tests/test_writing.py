@@ -234,7 +234,7 @@ def test_what_json_would_change_is_refused_with_nothing_written(store, home, val
 
 
 def test_a_body_over_the_limit_is_refused(store, home, monkeypatch):
-    monkeypatch.setattr("namzu_store.format.values.MAX_BODY", 6 << 20)
+    monkeypatch.setattr("namzu_store.values.MAX_BODY", 6 << 20)
     with store.create_session() as session:
         before = files_of(home)
         with pytest.raises(InvalidInputError, match="limit"):

@@ -22,7 +22,7 @@ import namzu_store
 from namzu_store import Deliverable, ExternalRef, WorkspaceSpec, transfer
 from namzu_store.cli.main import cli
 from namzu_store.format import drafts
-from namzu_store.index.sql import public_tables
+from namzu_store.index.query.sql import public_tables
 from namzu_store.sessions.queries import Filters
 
 KEPT = Path(__file__).parents[1] / "tests/compatibility"

@@ -19,9 +19,10 @@ from claude_agent_sdk import (
     fold_session_summary,
 )
 
+from namzu_store import values
 from namzu_store.adapters.conversations import Conversation, mirror, to_the_end
+from namzu_store.dialects import text
 from namzu_store.errors import RefusedError
-from namzu_store.format import text, values
 from namzu_store.format.spend import NOTHING, Spend
 from namzu_store.model import Body, ExternalRef
 from namzu_store.sessions.view import View

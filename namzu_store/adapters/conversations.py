@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
+from namzu_store.dialects import text
 from namzu_store.errors import NotFoundError, RefusedError
-from namzu_store.format import text
 from namzu_store.model import Body, DataEntry, ExternalRef
 from namzu_store.sessions.view import View
 from namzu_store.sessions.writer import SessionWriter

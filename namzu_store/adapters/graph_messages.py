@@ -7,7 +7,8 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 
 from namzu_store.adapters.conversations import mirror
-from namzu_store.format import drafts, text
+from namzu_store.dialects import text
+from namzu_store.format import drafts
 from namzu_store.model import Body
 from namzu_store.sessions.writer import SessionWriter
 from namzu_store.transfer import lines

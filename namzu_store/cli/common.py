@@ -10,8 +10,8 @@ import click
 
 import namzu_store
 from namzu_store import InvalidInputError, NamzuError, Store, View
+from namzu_store.dialects.times import moment
 from namzu_store.model import Status
-from namzu_store.sessions.queries import moment
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 
 import click
 
-from namzu_store.format import values
+from namzu_store import values
 from namzu_store.model import Problem
 
 SHORT_ID = 8

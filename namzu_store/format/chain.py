@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import msgspec
 
+from namzu_store import values
 from namzu_store.errors import NewerFormatError
-from namzu_store.format import facts, ids, values
+from namzu_store.format import facts, ids
 from namzu_store.format.records import (
     Audit,
     Record,

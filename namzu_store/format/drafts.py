@@ -8,8 +8,10 @@ from collections.abc import Callable, Mapping
 from hashlib import sha256
 from typing import Any, NamedTuple
 
+from namzu_store import values
+from namzu_store.dialects import text
 from namzu_store.errors import InvalidInputError
-from namzu_store.format import facts, ids, sdk, text, values
+from namzu_store.format import facts, ids, sdk
 from namzu_store.format.chain import MAX_PAYLOAD, Draft
 from namzu_store.format.spend import NOTHING, Spend
 from namzu_store.model import Actor, Body, ExternalRef

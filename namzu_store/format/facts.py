@@ -3,8 +3,8 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from namzu_store import values
 from namzu_store.errors import NewerFormatError
-from namzu_store.format import values
 
 ACTION_PREFIX = "namzu_store."
 

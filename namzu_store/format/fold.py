@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from namzu_store.format import text
+from namzu_store.dialects import text
 from namzu_store.format.records import (
     Compaction,
     Message,

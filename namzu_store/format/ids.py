@@ -3,8 +3,9 @@
 import os
 import re
 import time
-from datetime import UTC, datetime
 from functools import lru_cache
+
+from namzu_store.dialects.times import from_milliseconds
 
 UUID_PATTERN = r"[0-9a-fA-F]{8}-[0-9a-fA-F]{4}-[0-9a-fA-F]{4}-[0-9a-fA-F]{4}-[0-9a-fA-F]{12}"
 _UUID = re.compile(UUID_PATTERN)
@@ -59,19 +60,3 @@ def id_of_name(name: str, *scope: str) -> str:
 
 def now() -> str:
     return _clock(time.time_ns() // 1_000_000)[1]
-
-
-@lru_cache(maxsize=1)
-def _second(seconds: int) -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(seconds))
-
-
-def from_milliseconds(milliseconds: int) -> str:
-    return f"{_second(milliseconds // 1000)}.{milliseconds % 1000:03}Z"
-
-
-def timestamp(moment: datetime) -> str:
-    """A time with no zone is taken as UTC."""
-    if moment.tzinfo:
-        moment = moment.astimezone(UTC).replace(tzinfo=None)
-    return moment.isoformat(timespec="milliseconds") + "Z"

@@ -6,7 +6,8 @@ from typing import Annotated, Any, Union
 import msgspec
 from msgspec import Meta, Struct, field
 
-from namzu_store.format import sdk, values
+from namzu_store import values
+from namzu_store.format import sdk
 
 Count = Annotated[int, Meta(ge=0, le=2**48)]
 Amount = Annotated[float, Meta(ge=-1e15, le=1e15)]

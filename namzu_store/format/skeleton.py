@@ -2,7 +2,9 @@
 
 from typing import Any
 
-from namzu_store.format import drafts, facts, text, values
+from namzu_store import values
+from namzu_store.dialects import text
+from namzu_store.format import drafts, facts
 from namzu_store.format.chain import Draft
 
 _KEPT_FIELDS = {

@@ -10,7 +10,9 @@ from typing import Any, ClassVar, Literal, get_args
 import msgspec
 from msgspec import Struct, field
 
-from namzu_store.format import facts, rules, spend, text, values
+from namzu_store import values
+from namzu_store.dialects import text
+from namzu_store.format import facts, rules, spend
 from namzu_store.format import records as r
 from namzu_store.format.chain import START, Head
 from namzu_store.format.ledger import Ledger, Totals

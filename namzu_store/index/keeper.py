@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, TypeVar
 import apsw
 
 from namzu_store.errors import ClosedError, StorageError, warn
-from namzu_store.index import changes, failures, tables, writes
+from namzu_store.index import failures, tables, writes
+from namzu_store.index.build import changes
 from namzu_store.index.database import Database
 from namzu_store.index.failures import IndexUnavailableError
 from namzu_store.index.replica import ReplacedError, Replica
@@ -18,7 +19,7 @@ from namzu_store.log import disk, layout, locks
 from namzu_store.log.census import Census
 
 if TYPE_CHECKING:
-    from namzu_store.index.sync import Progress, Work
+    from namzu_store.index.build.sync import Progress, Work
 
 T = TypeVar("T")
 
@@ -199,7 +200,7 @@ class Index:
 
         An index that cannot be written is discarded: that is the only way to leave no trace.
         """
-        from namzu_store.index import erase
+        from namzu_store.index.build import erase
 
         failure: list[BaseException] = []
         removed = False

@@ -7,9 +7,9 @@ from zlib import crc32
 
 from msgspec import Struct
 
+from namzu_store.dialects import text
 from namzu_store.errors import DamagedDataError
 from namzu_store.format import records as r
-from namzu_store.format import text
 from namzu_store.log import spills
 from namzu_store.model import Body
 

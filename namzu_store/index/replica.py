@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING, TypeVar
 
 import apsw
 
-from namzu_store.index import changes, tables, writes
+from namzu_store.index import tables, writes
+from namzu_store.index.build import changes
 from namzu_store.index.database import Database
 from namzu_store.index.stand_in import StandIn
 from namzu_store.log.census import Census
 
 if TYPE_CHECKING:
-    from namzu_store.index.sync import Progress, Work
+    from namzu_store.index.build.sync import Progress, Work
 
 T = TypeVar("T")
 
@@ -77,7 +78,7 @@ class Replica:
         with self._database.connection() as db:
             generation = self._database.generation
             if afresh or self._differs(db, scope):
-                from namzu_store.index import sync  # not loaded when there is nothing to read
+                from namzu_store.index.build import sync
 
                 with tables.writing(db, patience):
                     work = sync.run(db, self._home, scope, afresh=afresh, progress=progress)

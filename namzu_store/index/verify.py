@@ -4,10 +4,11 @@ import tempfile
 
 import apsw
 
-from namzu_store.index import catalogue, failures
-from namzu_store.index.derive import decode_cursor
+from namzu_store.index import failures
+from namzu_store.index.build.derive import decode_cursor
+from namzu_store.index.build.sync import Progress
 from namzu_store.index.keeper import Index
-from namzu_store.index.sync import Progress
+from namzu_store.index.query import catalogue
 from namzu_store.log import disk, layout, lease, tombstones
 from namzu_store.model import Problem
 

@@ -6,7 +6,7 @@ from functools import cache
 from typing import NamedTuple
 
 from namzu_store.errors import InvalidInputError
-from namzu_store.format.values import scrub
+from namzu_store.values import scrub
 
 MAX_QUERY = 2000
 _SNIPPET = 160

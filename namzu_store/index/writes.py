@@ -3,7 +3,7 @@
 import os
 import threading
 
-from namzu_store.index.changes import Scope
+from namzu_store.index.build.changes import Scope
 
 _REMEMBERED = 10_000
 

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import msgspec
 
-from namzu_store.format import rules, values
+from namzu_store import values
+from namzu_store.format import rules
 from namzu_store.format.chain import START, Head
 from namzu_store.format.records import Record
 from namzu_store.format.rules import TurnMark

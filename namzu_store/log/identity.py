@@ -2,8 +2,9 @@
 
 import msgspec
 
+from namzu_store import values
 from namzu_store.errors import warn
-from namzu_store.format import ids, values
+from namzu_store.format import ids
 from namzu_store.log import disk, layout
 
 

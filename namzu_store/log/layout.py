@@ -16,7 +16,7 @@ WORKTREES = "worktrees"
 OURS = "store"
 PROJECT_FILE = "project.json"
 PROJECT_LOG = f"{OURS}/project.jsonl"
-BIRTHS = "births.json"
+SPAWN_INTENT = "births.json"
 LOG = ".jsonl"
 TOMBSTONE = ".tombstone"
 INDEX = "index.sqlite"
@@ -173,8 +173,8 @@ def disposals(home: str) -> str:
     return f"{home}/{OURS}/disposals"
 
 
-def birth_intent(parent_log: str) -> str:
-    return f"{session_folder(parent_log)}/{BIRTHS}"
+def spawn_intent(parent_log: str) -> str:
+    return f"{session_folder(parent_log)}/{SPAWN_INTENT}"
 
 
 def home_intent(home: str) -> str:

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import msgspec
 
-from namzu_store.format import ids, values
+from namzu_store import values
+from namzu_store.dialects import times
 from namzu_store.log import disk, layout, locks
 
 TERM = 300.0
@@ -143,7 +144,7 @@ class Lease:
             "kind": "lease",
             "holder": body.holder or "released",
             "fence": self.fence if body.holder else self.fence + 1,
-            "expiresAt": ids.from_milliseconds(int(body.expires_at)),
+            "expiresAt": times.from_milliseconds(int(body.expires_at)),
         }
         path = layout.lease_copy(self.folder)
         with suppress(OSError):

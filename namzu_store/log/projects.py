@@ -4,8 +4,9 @@ import os
 
 import msgspec
 
+from namzu_store import values
 from namzu_store.errors import DamagedDataError
-from namzu_store.format import ids, values
+from namzu_store.format import ids
 from namzu_store.log import disk, layout
 
 

@@ -7,8 +7,9 @@ from io import BytesIO, FileIO
 from itertools import pairwise
 from typing import Any, NamedTuple, Self
 
+from namzu_store import values
 from namzu_store.errors import DamagedDataError, NamzuError, NewerFormatError
-from namzu_store.format import chain, values
+from namzu_store.format import chain
 from namzu_store.format.chain import START, Checked, Damage, Head
 from namzu_store.format.records import Audit, Record, SessionStarted
 from namzu_store.log import disk, layout

@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterator
 from hashlib import sha256
 from typing import Any
 
-from namzu_store.format import chain, ids, values
+from namzu_store import values
+from namzu_store.format import chain, ids
 from namzu_store.format.chain import START, Damage, Draft, Head
 from namzu_store.format.records import Record, SessionStarted
 from namzu_store.log import disk, layout
@@ -26,7 +27,7 @@ def diagnose(log: LogFile) -> Damage | None:
     return None if head.seq else Damage("empty_log", 1, "the log has no records")
 
 
-class Mender:
+class Rechainer:
     """Chains every readable record anew. Lines that still fit keep their exact bytes."""
 
     def __init__(self, log: LogFile, session_id: str, new_start: Callable[[], Draft]) -> None:
@@ -100,11 +101,11 @@ class Mender:
             fields["replacesSeqRange"] = [max(1, bisect_right(self._old_seqs, n)) for n in span]
 
 
-def rewrite(path: str, mender: Mender) -> str:
+def rewrite(path: str, rechainer: Rechainer) -> str:
     """Keep the original, then put the mended log in its place. Returns where it is kept."""
     aside = layout.kept_aside(path, "damaged", ids.new_id())
     disk.make_folders(os.path.dirname(aside), levels=2)
-    with disk.staged(path, mender.lines()) as mended:
+    with disk.staged(path, rechainer.lines()) as mended:
         disk.link(path, aside)
         disk.move(mended, path)
     return aside

@@ -5,8 +5,8 @@ import os
 import stat
 from collections.abc import Iterable
 
-from namzu_store.format.values import scrub
 from namzu_store.log import disk, layout
+from namzu_store.values import scrub
 
 Listing = dict[str, int]
 """Paths relative to the home, each with a number that changes when the file does."""

@@ -6,8 +6,9 @@ from typing import Any
 
 import msgspec
 
+from namzu_store import values
 from namzu_store.errors import DamagedDataError
-from namzu_store.format import drafts, ids, sdk, values
+from namzu_store.format import drafts, ids, sdk
 from namzu_store.format.drafts import Spilled
 from namzu_store.format.fold import Source
 from namzu_store.format.records import Spill

@@ -4,6 +4,7 @@ import os
 from collections import Counter
 from contextlib import suppress
 
+from namzu_store.dialects.times import moment
 from namzu_store.errors import (
     DamagedDataError,
     InvalidInputError,
@@ -13,12 +14,12 @@ from namzu_store.errors import (
 )
 from namzu_store.format import ids
 from namzu_store.log import bundles, disk, layout, lease, shelter, tombstones
-from namzu_store.model import Session
+from namzu_store.model import Moment, Session
 from namzu_store.sessions import family, intents, unpacking
 from namzu_store.sessions.context import Context
 from namzu_store.sessions.journal import Journal
 from namzu_store.sessions.project_log import PathLike
-from namzu_store.sessions.queries import Moment, Queries, moment
+from namzu_store.sessions.queries import Queries
 
 _AT_REST = ("idle", "failed")
 

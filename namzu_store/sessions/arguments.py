@@ -4,8 +4,9 @@ from collections.abc import Iterable
 
 import msgspec
 
+from namzu_store import values
+from namzu_store.dialects import text
 from namzu_store.errors import InvalidInputError
-from namzu_store.format import text, values
 from namzu_store.model import Actor, Deliverable, Edge
 from namzu_store.sessions.context import Context
 

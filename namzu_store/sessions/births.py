@@ -7,8 +7,10 @@ from typing import Any
 
 import msgspec
 
+from namzu_store import values
+from namzu_store.dialects import text
 from namzu_store.errors import InvalidInputError, NamzuError, RefusedError
-from namzu_store.format import drafts, ids, text, values
+from namzu_store.format import drafts, ids
 from namzu_store.format.chain import Draft
 from namzu_store.format.lineage import Claim
 from namzu_store.format.state import Traits
@@ -216,7 +218,7 @@ def bear(
     An intent file comes first, so that the parent's next writer can undo a crash.
     """
     tenant = Tenant(parent.tenant_id, parent.state().traits.tenant)
-    context, intent = parent.context.as_tenant(tenant), layout.birth_intent(parent.path)
+    context, intent = parent.context.as_tenant(tenant), layout.spawn_intent(parent.path)
     project = ProjectLog(context, parent.slug)
     journals: list[Journal] = []
     with parent.lock, disk.reporting("spawn from", parent.path):
@@ -258,7 +260,7 @@ def bear(
 
 
 def undo_uncommitted(parent: Journal) -> None:
-    context, intent = parent.context, layout.birth_intent(parent.path)
+    context, intent = parent.context, layout.spawn_intent(parent.path)
     try:
         intended = msgspec.json.decode(disk.read(intent, values.MAX_BODY), type=list[_Intended])
     except FileNotFoundError:

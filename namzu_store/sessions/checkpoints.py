@@ -9,8 +9,9 @@ from typing import Annotated, Any
 
 import msgspec
 
+from namzu_store import values
 from namzu_store.errors import DamagedDataError, InvalidInputError, NotFoundError
-from namzu_store.format import drafts, ids, sdk, values
+from namzu_store.format import drafts, ids, sdk
 from namzu_store.format.chain import START, Draft, Head
 from namzu_store.format.records import (
     CheckpointWritten,

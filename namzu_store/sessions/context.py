@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import apsw
 
+from namzu_store import values
 from namzu_store.errors import (
     AmbiguousIdError,
     ClosedError,
@@ -19,9 +20,9 @@ from namzu_store.errors import (
     NotFoundError,
     TenantIsolationError,
 )
-from namzu_store.format import ids, values
-from namzu_store.index import listing
+from namzu_store.format import ids
 from namzu_store.index.keeper import Index
+from namzu_store.index.query import listing
 from namzu_store.log import disk, layout, locks
 from namzu_store.model import ExternalRef
 from namzu_store.sessions.finder import Finder, Place
@@ -145,7 +146,7 @@ class Context:
     def _meant_by(self, given: str) -> str | None:
         def look(db: apsw.Connection) -> list[str]:
             keys = [values.dumps([name, "session", given]).decode() for name in IMPORTED]
-            claims = [c for key in keys for c in listing.claimants(db, key, key, self.tenant.id)]
+            claims = [c for key in keys for c in listing.ref_holders(db, key, key, self.tenant.id)]
             known = [key for _, key, tenant, _ in claims if self.tenant.id in (None, tenant)]
             if known or not re.fullmatch("[0-9a-fA-F-]{1,35}", given):
                 return known[:1]

@@ -5,8 +5,9 @@ from contextlib import contextmanager, nullcontext
 
 import msgspec
 
+from namzu_store import values
 from namzu_store.errors import InvalidInputError, RefusedError, VersionConflictError
-from namzu_store.format import ids, lineage, values
+from namzu_store.format import ids, lineage
 from namzu_store.format.lineage import Claim
 from namzu_store.format.state import EdgePatch
 from namzu_store.model import (

@@ -2,8 +2,9 @@
 
 from typing import Any
 
+from namzu_store import values
 from namzu_store.errors import InvalidInputError, NotFoundError, RefusedError
-from namzu_store.format import drafts, values
+from namzu_store.format import drafts
 from namzu_store.model import Actor, ExternalRef
 from namzu_store.sessions import arguments, checkpoints
 from namzu_store.sessions.context import Tenant

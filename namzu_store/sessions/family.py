@@ -8,7 +8,7 @@ import msgspec
 from namzu_store.errors import LimitExceededError, RefusedError
 from namzu_store.format import lineage
 from namzu_store.format.state import State
-from namzu_store.index import listing
+from namzu_store.index.query import listing
 from namzu_store.log import digests, disk, layout, scan
 from namzu_store.log.digests import Digest
 from namzu_store.model import Deliverable, Edge, Project

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from namzu_store.errors import RefusedError
 from namzu_store.format import ids
-from namzu_store.index import listing
 from namzu_store.index.keeper import Index
+from namzu_store.index.query import listing
 from namzu_store.log import disk, hints, layout, scan
 from namzu_store.log.census import FEW_PROJECTS, Census
 

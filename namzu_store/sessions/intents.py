@@ -5,6 +5,7 @@ from contextlib import suppress
 
 import msgspec
 
+from namzu_store import values
 from namzu_store.errors import (
     DamagedDataError,
     NotFoundError,
@@ -13,7 +14,7 @@ from namzu_store.errors import (
     StorageError,
     warn,
 )
-from namzu_store.format import ids, values
+from namzu_store.format import ids
 from namzu_store.log import disk, hints, layout, lease, locks, shelter
 from namzu_store.model import Workspace
 from namzu_store.sessions.context import Context

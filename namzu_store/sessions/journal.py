@@ -10,7 +10,7 @@ from namzu_store.format import drafts, rules
 from namzu_store.format.chain import Draft
 from namzu_store.format.rules import NO_TURN, TurnMark
 from namzu_store.format.state import State
-from namzu_store.index import catalogue
+from namzu_store.index.query import catalogue
 from namzu_store.log import digests, disk, endings, hints, layout, scan
 from namzu_store.log.appender import Appender, Tip
 from namzu_store.log.endings import Ending
@@ -100,7 +100,7 @@ class Journal:
                 if files_moved:
                     raise NotFoundError(f"{place.path} may have moved")
                 journal = cls._resumed(context, appender)
-            if layout.BIRTHS in appender.seen.names:
+            if layout.SPAWN_INTENT in appender.seen.names:
                 from namzu_store.sessions import births
 
                 births.undo_uncommitted(journal)

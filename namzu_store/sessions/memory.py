@@ -6,9 +6,11 @@ from typing import Any
 
 import msgspec
 
+from namzu_store import values
 from namzu_store.errors import InvalidInputError, NotFoundError
-from namzu_store.format import ids, values
-from namzu_store.index import catalogue, words
+from namzu_store.format import ids
+from namzu_store.index import words
+from namzu_store.index.query import catalogue
 from namzu_store.log import disk, hints, layout, scan
 from namzu_store.model import Note, NoteFormat, NotePage, NoteStatus
 from namzu_store.sessions import arguments

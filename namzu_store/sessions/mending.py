@@ -46,18 +46,18 @@ def _mend(context: Context, place: Place, lock: Appender | None) -> RepairReport
 
     with LogFile(place.path) as log:
         damage = repair.diagnose(log)
-        mender, original = repair.Mender(log, log.session_id or project_id, new_start), None
+        rechainer, original = repair.Rechainer(log, log.session_id or project_id, new_start), None
         if damage and lock:
             lock.take_lease(lasting=True)
             try:
-                original = repair.rewrite(place.path, mender)
+                original = repair.rewrite(place.path, rechainer)
                 context.changed(place.path)
             except BaseException:
                 context.changed(place.path)
                 raise
         else:
-            for _ in mender.lines():
+            for _ in rechainer.lines():
                 pass
     cause = damage and f"line {damage.seq}: {damage.detail}"
     name = context.relative(place.path)
-    return RepairReport(place.id, name, cause, mender.head.seq, mender.unreadable, original)
+    return RepairReport(place.id, name, cause, rechainer.head.seq, rechainer.unreadable, original)

@@ -3,10 +3,11 @@
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 
+from namzu_store import values
 from namzu_store.errors import NotFoundError, RefusedError
-from namzu_store.format import ids, values
+from namzu_store.format import ids
 from namzu_store.format.state import Traits, ref_key
-from namzu_store.index import listing
+from namzu_store.index.query import listing
 from namzu_store.log import digests, disk, layout, projects, scan
 from namzu_store.model import Actor, ExternalRef, WorkspaceSpec
 from namzu_store.sessions import arguments, births
@@ -92,7 +93,7 @@ def _claimant(context: Context, ref: ExternalRef) -> str | None:
     the owner, so that the two do not meet."""
     key = ref_key(ref)
     claims, behind = context.index.query_now(
-        lambda db: listing.claimants(db, key, key, context.tenant.id)
+        lambda db: listing.ref_holders(db, key, key, context.tenant.id)
     )
     if behind is None or behind:
         with disk.reporting("read the logs in", context.home):

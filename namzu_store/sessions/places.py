@@ -3,8 +3,9 @@
 from hashlib import sha256
 from pathlib import Path
 
+from namzu_store import values
 from namzu_store.errors import InvalidInputError, WorkspaceError
-from namzu_store.format import ids, values
+from namzu_store.format import ids
 from namzu_store.log import disk, layout
 from namzu_store.model import Workspace, WorkspaceSpec, WorkspaceState
 from namzu_store.sessions import family

@@ -7,8 +7,9 @@ from typing import Any
 
 import msgspec
 
+from namzu_store import values
 from namzu_store.errors import InvalidInputError, NotFoundError, RefusedError
-from namzu_store.format import drafts, ids, values
+from namzu_store.format import drafts, ids
 from namzu_store.log import digests, disk, layout, projects
 from namzu_store.log.reader import LogFile
 from namzu_store.model import Project

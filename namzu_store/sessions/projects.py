@@ -1,8 +1,8 @@
 """Projects: their names, limits and moves."""
 
+from namzu_store import values
 from namzu_store.errors import InvalidInputError
-from namzu_store.format import values
-from namzu_store.index import catalogue
+from namzu_store.index.query import catalogue
 from namzu_store.log import disk, layout, scan
 from namzu_store.model import Project
 from namzu_store.sessions import intents

@@ -1,17 +1,17 @@
 """The reading half of a store."""
 
 import os
-import re
 from collections.abc import Callable, Iterator
-from datetime import UTC, date, datetime, timedelta
 from typing import TypedDict, TypeVar, Unpack, get_args
 
 import apsw
 
+from namzu_store import values
+from namzu_store.dialects.times import moment
 from namzu_store.errors import InvalidInputError, NotFoundError
-from namzu_store.format import ids, values
-from namzu_store.index import catalogue, listing
-from namzu_store.index.filters import Filter
+from namzu_store.format import ids
+from namzu_store.index.query import catalogue, listing
+from namzu_store.index.query.filters import Filter
 from namzu_store.log import layout
 from namzu_store.model import (
     Body,
@@ -21,6 +21,7 @@ from namzu_store.model import (
     ExternalRef,
     Hit,
     LogRecord,
+    Moment,
     Session,
     StatsRow,
     Status,
@@ -30,9 +31,6 @@ from namzu_store.model import (
 from namzu_store.sessions.context import Context
 
 T = TypeVar("T")
-Moment = str | datetime | date | timedelta
-
-_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 
 
 class Filters(TypedDict, total=False):
@@ -48,22 +46,6 @@ class Filters(TypedDict, total=False):
     until: Moment | None
     children: bool
     archived: bool
-
-
-def moment(given: Moment) -> str:
-    try:
-        if isinstance(given, str):
-            age = re.fullmatch(r"(\d+(?:\.\d+)?) ?([smhdw])", given.strip())
-            seconds = float(age[1]) * _SECONDS[age[2]] if age else None
-            given = datetime.fromisoformat(given) if seconds is None else timedelta(0, seconds)
-        if isinstance(given, timedelta):
-            given = datetime.now(UTC) - given
-        if not isinstance(given, datetime):
-            given = datetime.combine(given, datetime.min.time())
-        return ids.timestamp(given)
-    except (ValueError, TypeError, OverflowError):
-        message = f"{given!r:.60} is not a time; write it as 7d, 12h, 30m or 2026-09-21"
-        raise InvalidInputError(message) from None
 
 
 def _count(given: int | None, what: str) -> int | None:
@@ -227,7 +209,7 @@ class Queries:
 
     def _claims(self, low: str, high: str) -> dict[str, str]:
         tenant_id, found = self._context.tenant.id, dict[str, str]()
-        claims = self._context.query(lambda db: listing.claimants(db, low, high, tenant_id))
+        claims = self._context.query(lambda db: listing.ref_holders(db, low, high, tenant_id))
         for key, session_id, tenant, _ in sorted(claims, key=lambda claim: claim[3]):
             if tenant_id in (None, tenant):
                 found.setdefault(key, session_id)
@@ -246,7 +228,7 @@ class Queries:
         With `exact`, those that hold the text itself, found by scanning the logs. Children and
         archived sessions are searched unless you pass False for them.
         """
-        from namzu_store.index import search
+        from namzu_store.index.query import search
 
         find, most = search.exact if exact else search.ranked, _count(limit, "the limit")
         return self._context.query(
@@ -257,7 +239,7 @@ class Queries:
 
     def stats(self, by: str = "day", **filters: Unpack[Filters]) -> list[StatsRow]:
         """Totals by day, project, model or tool. Time and model filters pick single turns."""
-        from namzu_store.index import stats
+        from namzu_store.index.query import stats
 
         if by not in stats.GROUPS:
             raise InvalidInputError(f"stats are by {', '.join(stats.GROUPS)}, not {by!r}")

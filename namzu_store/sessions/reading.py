@@ -4,8 +4,9 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
+from namzu_store.dialects import text
 from namzu_store.errors import DamagedDataError, NotFoundError
-from namzu_store.format import facts, fold, text
+from namzu_store.format import facts, fold
 from namzu_store.format import records as r
 from namzu_store.format.chain import START, Checked, Head
 from namzu_store.log import disk, spills

@@ -113,5 +113,5 @@ def _intent(context: Context, members: list[family.Member]) -> intents.Intent:
 
 def _undo_births(context: Context, member: family.Member) -> None:
     """A child that was never committed would appear once its parent is gone."""
-    if os.path.exists(layout.birth_intent(member.place.path)) and not member.digest.damage:
+    if os.path.exists(layout.spawn_intent(member.place.path)) and not member.digest.damage:
         Journal.at(context, member.place, 0).close()

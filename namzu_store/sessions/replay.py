@@ -4,11 +4,13 @@ from collections.abc import Iterable, Iterator
 
 import msgspec
 
+from namzu_store import values
+from namzu_store.dialects import text
 from namzu_store.errors import InvalidInputError, MutationNotApplicableError, NotFoundError
-from namzu_store.format import drafts, fold, ids, text, values
+from namzu_store.format import drafts, fold, ids
 from namzu_store.format import records as r
 from namzu_store.format.state import Traits
-from namzu_store.index import catalogue
+from namzu_store.index.query import catalogue
 from namzu_store.log.reader import LogFile
 from namzu_store.model import (
     Attribution,

@@ -4,8 +4,9 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from namzu_store.dialects import text
 from namzu_store.errors import InvalidInputError
-from namzu_store.format import drafts, ids, rules, spend, text
+from namzu_store.format import drafts, ids, rules, spend
 from namzu_store.format import records as r
 from namzu_store.format.chain import Draft
 from namzu_store.model import Body, Checkpoint, Decision

@@ -4,8 +4,9 @@ import os
 from contextlib import suppress
 from typing import Any
 
+from namzu_store import values
 from namzu_store.errors import NamzuError, StorageError
-from namzu_store.format import drafts, ids, rules, values
+from namzu_store.format import drafts, ids, rules
 from namzu_store.format.chain import Draft
 from namzu_store.log import disk, layout, lease
 from namzu_store.model import Edge

@@ -4,8 +4,9 @@ from collections.abc import Iterable
 
 import msgspec
 
+from namzu_store import values
 from namzu_store.errors import InvalidInputError, SessionAlreadySummarizedError
-from namzu_store.format import ids, values
+from namzu_store.format import ids
 from namzu_store.model import Deliverable, KeyDecision, Outcome, Summary
 from namzu_store.sessions import arguments
 from namzu_store.sessions.journal import Journal

@@ -6,9 +6,9 @@ import time
 
 import msgspec
 
+from namzu_store import values
 from namzu_store.errors import NotFoundError, RefusedError
-from namzu_store.format import values
-from namzu_store.index import listing
+from namzu_store.index.query import listing
 from namzu_store.log import disk, layout
 from namzu_store.model import Session, Thread
 from namzu_store.sessions.context import Context

@@ -3,8 +3,10 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+from namzu_store import values
+from namzu_store.dialects import text
 from namzu_store.errors import DamagedDataError
-from namzu_store.format import facts, fold, text, values
+from namzu_store.format import facts, fold
 from namzu_store.format import records as r
 from namzu_store.format.chain import START, Damage
 from namzu_store.log import spills

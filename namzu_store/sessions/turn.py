@@ -3,8 +3,10 @@
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, Self
 
+from namzu_store import values
+from namzu_store.dialects import times
 from namzu_store.errors import InvalidInputError
-from namzu_store.format import drafts, ids, spend, values
+from namzu_store.format import drafts, ids, spend
 from namzu_store.model import (
     Actor,
     Body,
@@ -125,7 +127,7 @@ class Turn:
         if asked and (asked["type"] not in _REQUEST_TYPES or len(values.dumps(asked)) > 1 << 20):
             kinds = ", ".join(_REQUEST_TYPES)
             raise InvalidInputError(f"a request is 1 MiB at most, and its type one of {kinds}")
-        due = ids.timestamp(deadline) if deadline else None
+        due = times.timestamp(deadline) if deadline else None
         return self._running.pause(reason, asked, due, state)
 
     def complete(self, result: str | None = None) -> None:

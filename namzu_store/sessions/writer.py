@@ -6,8 +6,10 @@ from typing import Self
 
 import msgspec
 
+from namzu_store import values
+from namzu_store.dialects import text
 from namzu_store.errors import InvalidInputError, NotFoundError
-from namzu_store.format import drafts, ids, rules, spend, text, values
+from namzu_store.format import drafts, ids, rules, spend
 from namzu_store.format import records as r
 from namzu_store.format.chain import Draft
 from namzu_store.model import (

@@ -34,7 +34,7 @@ def import_bundle(context: Context, path: str, dry_run: bool) -> ImportReport:
             for packed in sessions if context.tenant.id else ():
                 _check_tenant(context, packed)
                 # It names workspaces to remove, and only undoes a spawn that was cut short.
-                packed.side_files.pop(f"/{layout.BIRTHS}", None)
+                packed.side_files.pop(f"/{layout.SPAWN_INTENT}", None)
             for packed in sorted(sessions, key=lambda packed: packed.name.count("/")):
                 try:
                     outcome, messages = _bring_in(context, packed, files, dry_run)

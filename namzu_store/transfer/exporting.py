@@ -4,8 +4,8 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 
+from namzu_store import values
 from namzu_store.errors import InvalidInputError, NamzuError, warn
-from namzu_store.format import values
 from namzu_store.log import bundles, disk, layout
 from namzu_store.model import Entry, TreeNode
 from namzu_store.sessions.view import View

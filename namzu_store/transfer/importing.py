@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import msgspec
 
+from namzu_store import values
 from namzu_store.errors import InvalidInputError, NamzuError, NotFoundError, StorageError
-from namzu_store.format import values
 from namzu_store.log import disk, layout, scan, sweep, threads, workers
 from namzu_store.model import ImportReport, Problem
 from namzu_store.sessions.context import Context, Shared, Tenant

@@ -8,7 +8,8 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from namzu_store.format import ids, values
+from namzu_store import values
+from namzu_store.dialects import times
 from namzu_store.format.chain import BOM
 from namzu_store.log import disk, scan
 from namzu_store.model import Problem
@@ -97,16 +98,16 @@ def when(given: object, otherwise: str) -> str:
         if isinstance(given, str):
             moment = datetime.fromisoformat(given)
             spelled_so = len(given) == 24 and given[10] + given[19] + given[23] == "T.Z"
-            return given if spelled_so else ids.timestamp(moment)
+            return given if spelled_so else times.timestamp(moment)
         if isinstance(given, int | float) and 0 < given < 2.5e14:
-            return ids.from_milliseconds(int(given))
+            return times.from_milliseconds(int(given))
     except (ValueError, OverflowError):
         pass
     return otherwise
 
 
 def modified(path: str) -> str:
-    return ids.from_milliseconds(max(0, os.stat(path).st_mtime_ns // 1_000_000))
+    return times.from_milliseconds(max(0, os.stat(path).st_mtime_ns // 1_000_000))
 
 
 def number(given: object) -> float | None:

@@ -10,8 +10,9 @@ import apsw
 import pyarrow
 import pyarrow.parquet
 
-from namzu_store.format import text, values
-from namzu_store.index import sql
+from namzu_store import values
+from namzu_store.dialects import text
+from namzu_store.index.query import sql
 from namzu_store.log import disk
 from namzu_store.sessions.view import View
 from namzu_store.transfer import lines, page

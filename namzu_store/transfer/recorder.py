@@ -6,8 +6,10 @@ from datetime import datetime
 
 import msgspec
 
+from namzu_store import values
+from namzu_store.dialects import text
 from namzu_store.errors import InvalidInputError, RefusedError
-from namzu_store.format import drafts, ids, spend, text, values
+from namzu_store.format import drafts, ids, spend
 from namzu_store.format import records as r
 from namzu_store.format.chain import Draft
 from namzu_store.format.spend import NOTHING, Spend

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from namzu_store.format import values
+from namzu_store import values
 from namzu_store.model import Body
 
 _ROLES = {"user": "user", "assistant": "assistant", "system": "system", "developer": "system"}

@@ -2,8 +2,8 @@
 
 import os
 
+from namzu_store import values
 from namzu_store.errors import WorkspaceError
-from namzu_store.format import values
 from namzu_store.log import layout
 from namzu_store.model import Workspace, WorkspaceSpec
 from namzu_store.workspaces import git, shared

@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 from typing import Any
 
+from namzu_store import values
 from namzu_store.errors import DamagedDataError, InvalidInputError, WorkspaceError
-from namzu_store.format import values
 from namzu_store.log import disk, layout, locks
 from namzu_store.model import Workspace, WorkspaceState
 from namzu_store.workspaces.driver import WorkspaceRequest, is_in_home

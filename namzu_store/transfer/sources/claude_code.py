@@ -6,7 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from namzu_store.format import ids, values
+from namzu_store import values
+from namzu_store.format import ids
 from namzu_store.format import records as r
 from namzu_store.format.lineage import Claim
 from namzu_store.format.spend import NOTHING, Spend

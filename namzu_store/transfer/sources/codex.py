@@ -10,7 +10,9 @@ from typing import Any
 
 import msgspec
 
-from namzu_store.format import ids, text, values
+from namzu_store import values
+from namzu_store.dialects import text
+from namzu_store.format import ids
 from namzu_store.format.lineage import Claim
 from namzu_store.format.spend import NOTHING, Spend
 from namzu_store.format.state import Traits

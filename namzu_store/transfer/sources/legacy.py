@@ -8,7 +8,8 @@ from typing import Any
 
 import msgspec
 
-from namzu_store.format import ids, values
+from namzu_store import values
+from namzu_store.format import ids
 from namzu_store.format.lineage import Claim
 from namzu_store.format.state import Traits
 from namzu_store.model import (

@@ -8,7 +8,8 @@ from typing import Any
 
 import msgspec
 
-from namzu_store.format import drafts, ids, spend, text
+from namzu_store.dialects import text
+from namzu_store.format import drafts, ids, spend
 from namzu_store.format.records import Cost, Usage
 from namzu_store.format.spend import NOTHING, Spend
 from namzu_store.model import Body, Problem

@@ -3,8 +3,8 @@
 import apsw
 import msgspec
 
-from namzu_store.index import listing
-from namzu_store.index.filters import Filter, Where
+from namzu_store.index.query import listing
+from namzu_store.index.query.filters import Filter, Where
 from namzu_store.model import StatsRow
 
 _KEYS = {"day": "substr(t.started_at, 1, 10)", "project": "s.project", "model": "t.model"}

@@ -4,7 +4,7 @@ from typing import Any
 
 import apsw
 
-from namzu_store.format import values
+from namzu_store import values
 from namzu_store.model import Decision, Problem, Project
 
 

@@ -6,8 +6,12 @@ from typing import Any
 import apsw
 
 from namzu_store.errors import DamagedDataError
-from namzu_store.index import changes, passages, sync, tables, words
-from namzu_store.index.derive import decode_cursor
+from namzu_store.index.build import changes
+from namzu_store.index import passages
+from namzu_store.index.build import sync
+from namzu_store.index import tables
+from namzu_store.index import words
+from namzu_store.index.build.derive import decode_cursor
 from namzu_store.log import disk, layout
 from namzu_store.log.reader import LogFile
 

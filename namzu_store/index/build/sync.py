@@ -7,9 +7,12 @@ from typing import NamedTuple
 
 import apsw
 
-from namzu_store.index import changes, lineage, location, tables
-from namzu_store.index.apply import Applier
-from namzu_store.index.derive import Task, decode_cursor, derive
+from namzu_store.index.build import changes
+from namzu_store.index.build import trees
+from namzu_store.index import location
+from namzu_store.index import tables
+from namzu_store.index.build.apply import Applier
+from namzu_store.index.build.derive import Task, decode_cursor, derive
 from namzu_store.log import layout, scan, workers
 from namzu_store.log.census import Census
 
@@ -74,9 +77,9 @@ def run(
         if progress:
             progress(min(done, total), total)
     if afresh:
-        lineage.settle(db, set(), lineage.entangled(db))
+        trees.settle(db, set(), trees.entangled(db))
     else:
-        lineage.settle(db, applier.touched, applier.replaced)
+        trees.settle(db, applier.touched, applier.replaced)
     applier.finish()
     if progress and tasks:
         progress(total, total)

@@ -6,8 +6,8 @@ from typing import Any
 import apsw
 import msgspec
 
-from namzu_store.format.values import scrub
 from namzu_store.log import layout
+from namzu_store.values import scrub
 
 _FEW = 1000
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from namzu_store.format import values
+from namzu_store import values
 from namzu_store.model import Body
 
 TITLE_LENGTH = 80

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from namzu_store.errors import DamagedDataError
-from namzu_store.format import values
+from namzu_store import values
 from namzu_store.format.chain import Checked, Damage
 from namzu_store.format.ledger import TurnRow
 from namzu_store.format.state import Fold, State

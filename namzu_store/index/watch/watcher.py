@@ -9,12 +9,12 @@ from contextlib import suppress
 from typing import Self
 
 from namzu_store.errors import RefusedError, StorageError, warn
-from namzu_store.format.values import scrub
-from namzu_store.index import events
-from namzu_store.index.events import Feed, Inbox
 from namzu_store.index.keeper import ASK, WATCHER_LOCK, Index
+from namzu_store.index.watch import feed
+from namzu_store.index.watch.feed import Feed, Inbox
 from namzu_store.log import disk, layout, locks, scan, threads
 from namzu_store.log.workers import WorkerDiedError
+from namzu_store.values import scrub
 
 _RESCAN_SECONDS = 30.0
 _RESCAN_SHARE = 0.005  # of one core, at most
@@ -56,7 +56,7 @@ class Watcher:
 
     def __init__(self, index: Index) -> None:
         self._index, self._home = index, index.home
-        self._pid, self._recursive = os.getpid(), events.RECURSIVE
+        self._pid, self._recursive = os.getpid(), feed.RECURSIVE
         self._inbox: Inbox = queue.SimpleQueue()
         self._started, self._synced = threading.Event(), threading.Event()
         self._stop, self._stopped = threading.Event(), threading.Event()

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import apsw
 import msgspec
 
-from namzu_store.format import lineage, values
+from namzu_store.format import lineage
+from namzu_store import values
 
 _decode_claim = msgspec.json.Decoder(lineage.Claim).decode
 

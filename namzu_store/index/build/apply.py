@@ -8,7 +8,7 @@ from typing import Any
 import apsw
 
 from namzu_store.index import passages
-from namzu_store.index.derive import Rows
+from namzu_store.index.build.derive import Rows
 
 _TABLES_BY_FILE = (
     "_cursors", "_spills", "_sessions", "_turns", "_calls", "_facts", "_problems", "_passages",

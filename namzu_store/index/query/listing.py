@@ -7,8 +7,8 @@ from typing import Any, TypedDict
 import apsw
 import msgspec
 
-from namzu_store.format import values
-from namzu_store.index.filters import Filter, Where
+from namzu_store import values
+from namzu_store.index.query.filters import Filter, Where
 from namzu_store.log import lease
 from namzu_store.model import (
     Actor,
@@ -232,7 +232,7 @@ def ids_like(db: apsw.Connection, part: str, tenant_id: str | None) -> list[str]
     return sorted(session_id for (session_id,) in rows)
 
 
-def claimants(
+def ref_holders(
     db: apsw.Connection, low: str, high: str, tenant_id: str | None = None
 ) -> list[tuple[str, str, str | None, bool]]:
     """(reference, session, tenant, whether the tenant is a named one), earliest claim first."""

@@ -15,11 +15,12 @@ import apsw
 
 from namzu_store.errors import DamagedDataError
 from namzu_store.format.records import MessageReplaced, Record
-from namzu_store.format.values import dumps, scrub
-from namzu_store.index import listing, passages, words
-from namzu_store.index.filters import Filter, Where
+from namzu_store.index import passages, words
+from namzu_store.index.query import listing
+from namzu_store.index.query.filters import Filter, Where
 from namzu_store.log.reader import LogFile
 from namzu_store.model import Hit
+from namzu_store.values import dumps, scrub
 
 RANK_ALL_UP_TO = 10_000
 _ENOUGH_CANDIDATES = 1000

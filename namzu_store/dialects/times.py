@@ -1,0 +1,44 @@
+"""Times as people and other programs spell them, in the one spelling of the logs."""
+
+import re
+import time
+from datetime import UTC, datetime, timedelta
+from functools import lru_cache
+
+from namzu_store.errors import InvalidInputError
+from namzu_store.model import Moment
+
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
+
+
+@lru_cache(maxsize=1)
+def _second(seconds: int) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(seconds))
+
+
+def from_milliseconds(milliseconds: int) -> str:
+    return f"{_second(milliseconds // 1000)}.{milliseconds % 1000:03}Z"
+
+
+def timestamp(moment: datetime) -> str:
+    """A time with no zone is taken as UTC."""
+    if moment.tzinfo:
+        moment = moment.astimezone(UTC).replace(tzinfo=None)
+    return moment.isoformat(timespec="milliseconds") + "Z"
+
+
+def moment(given: Moment) -> str:
+    """A date, a time, or an age such as `7d`."""
+    try:
+        if isinstance(given, str):
+            age = re.fullmatch(r"(\d+(?:\.\d+)?) ?([smhdw])", given.strip())
+            seconds = float(age[1]) * _SECONDS[age[2]] if age else None
+            given = datetime.fromisoformat(given) if seconds is None else timedelta(0, seconds)
+        if isinstance(given, timedelta):
+            given = datetime.now(UTC) - given
+        if not isinstance(given, datetime):
+            given = datetime.combine(given, datetime.min.time())
+        return timestamp(given)
+    except (ValueError, TypeError, OverflowError):
+        message = f"{given!r:.60} is not a time; write it as 7d, 12h, 30m or 2026-09-21"
+        raise InvalidInputError(message) from None

@@ -1,0 +1,1 @@
+"""Syncs logs as they change."""
