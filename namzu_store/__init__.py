@@ -61,14 +61,14 @@ from namzu_store.model import (
     WorkspaceSpec,
     WorkspaceState,
 )
-from namzu_store.sessions.view import View
-from namzu_store.store import Store, open
+from namzu_store.api.view import View
+from namzu_store.api.store import Store, open
 
 if TYPE_CHECKING:
     from namzu_store.index.watch.watcher import Watcher
-    from namzu_store.sessions.places import SessionFiles
-    from namzu_store.sessions.turn import Turn
-    from namzu_store.sessions.writer import SessionWriter
+    from namzu_store.api.workspaces import SessionFiles
+    from namzu_store.api.turn import Turn
+    from namzu_store.api.writer import SessionWriter
     from namzu_store.workspaces.driver import WorkspaceDriver, WorkspaceRequest
     from namzu_store.workspaces.shared import SharedFolder
 

@@ -15,7 +15,8 @@ import namzu_store
 from namzu_store import ExternalRef, NotFoundError, SessionWriter, Store, Turn
 from namzu_store.index.build import derive
 from namzu_store.index.query import filters, search
-from namzu_store.sessions import journal, reading
+from namzu_store.engine import journal
+from namzu_store.engine import reading
 from tests import growing_home
 from tests.growing_home import REF, SHARED
 from tests.support import say

@@ -57,7 +57,7 @@ def test_starting_loads_no_extra_and_no_writer():
         "asyncio",
         "logging",
         "agents",
-        "namzu_store.sessions.writer",
+        "namzu_store.api.writer",
     }
 
 

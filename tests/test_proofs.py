@@ -73,7 +73,7 @@ def test_ctrl_c_leaves_each_call_whole_or_absent_and_no_lock_held(tmp_path, scen
 
 
 def test_the_interrupts_find_a_batch_that_is_left_open(tmp_path, monkeypatch):
-    monkeypatch.setattr("namzu_store.sessions.journal.Journal._end", lambda *_: None)
+    monkeypatch.setattr("namzu_store.engine.journal.Journal._end", lambda *_: None)
     with pytest.raises(AssertionError, match="first"):
         interrupts.run(tmp_path / "top", "chat in batches")
 

@@ -12,6 +12,7 @@ import pytest
 import namzu_store
 from namzu_store.index.keeper import WATCHER_LOCK
 from namzu_store.index.watch import feed
+from namzu_store.index.watch import watcher as watcher_module
 from namzu_store.log import layout, locks, scan
 from tests import line_interrupts
 from tests.logs import Log
@@ -169,7 +170,7 @@ with store.watch():
 
 
 def test_with_no_watches_left_it_scans_and_says_so_once(home, reader, monkeypatch, caplog):
-    active, failures = failing(monkeypatch, events, "RustNotify", OSError("limit reached"))
+    active, failures = failing(monkeypatch, feed, "RustNotify", OSError("limit reached"))
     with reader.watch():
         shows(reader, log := Log(home))
         eventually(lambda: len(failures) > 2)

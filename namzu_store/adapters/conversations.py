@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 from namzu_store.dialects import text
 from namzu_store.errors import NotFoundError, RefusedError
 from namzu_store.model import Body, DataEntry, ExternalRef
-from namzu_store.sessions.view import View
-from namzu_store.sessions.writer import SessionWriter
+from namzu_store.api.view import View
+from namzu_store.api.writer import SessionWriter
 
 T = TypeVar("T")
 

@@ -25,12 +25,12 @@ from namzu_store.index.keeper import Index
 from namzu_store.index.query import listing
 from namzu_store.log import disk, layout, locks
 from namzu_store.model import ExternalRef
-from namzu_store.sessions.finder import Finder, Place
+from namzu_store.engine.finder import Finder, Place
 
 if TYPE_CHECKING:
     from namzu_store.log.endings import Ending
-    from namzu_store.sessions.journal import Journal
-    from namzu_store.sessions.writer import SessionWriter
+    from namzu_store.engine.journal import Journal
+    from namzu_store.api.writer import SessionWriter
     from namzu_store.workspaces.registry import Registry
 
 T = TypeVar("T")
@@ -179,7 +179,7 @@ class Context:
                 if not os.access(layout.home_intent(self.home), os.F_OK):
                     yield bool(finished)
                     return
-            from namzu_store.sessions import intents
+            from namzu_store.operations import intents
 
             with _holding(folder, False, held, self.home):
                 intents.finish(self.as_tenant(OWNER))

@@ -6,9 +6,10 @@ from namzu_store import values
 from namzu_store.errors import InvalidInputError, NotFoundError, RefusedError
 from namzu_store.format import drafts
 from namzu_store.model import Actor, ExternalRef
-from namzu_store.sessions import arguments, checkpoints
+from namzu_store.api import arguments
+from namzu_store.engine import checkpoints
 from namzu_store.sessions.context import Tenant
-from namzu_store.sessions.journal import Journal
+from namzu_store.engine.journal import Journal
 
 
 class SessionDetails:

@@ -18,10 +18,10 @@ from namzu_store.log.appender import Appender
 from namzu_store.log.projects import ProjectFile
 from namzu_store.log.reader import LogFile
 from namzu_store.model import ImportReport, Problem
-from namzu_store.sessions import unpacking
+from namzu_store.operations import unpack
 from namzu_store.sessions.context import Context
-from namzu_store.sessions.project_log import ProjectLog
-from namzu_store.sessions.unpacking import Packed
+from namzu_store.engine.project_log import ProjectLog
+from namzu_store.operations.unpack import Packed
 from namzu_store.transfer import lines
 from namzu_store.transfer.events import report_of
 
@@ -30,7 +30,7 @@ def import_bundle(context: Context, path: str, dry_run: bool) -> ImportReport:
     counts, problems = Counter[str](), list[Problem]()
     with disk.reporting("import", path):
         bundles.unpack(path, None)  # a bad bundle must leave the home as it was
-        with unpacking.staged(context, path, in_home=not dry_run) as (sessions, files):
+        with unpack.staged(context, path, in_home=not dry_run) as (sessions, files):
             for packed in sessions if context.tenant.id else ():
                 _check_tenant(context, packed)
                 # It names workspaces to remove, and only undoes a spawn that was cut short.
@@ -108,7 +108,7 @@ def _bring_in(
             return "unchanged", 0
         added = _messages(packed.log) - _messages(log)
         if lock:
-            unpacking.install(context, packed, log)
+            unpack.install(context, packed, log)
         return "updated", added
     finally:
         if lock:
@@ -130,7 +130,7 @@ def _add(context: Context, packed: Packed, files: dict[str, str]) -> None:
         if described:
             disk.publish(f"{folder}/{layout.PROJECT_FILE}", disk.chunks(described))
             context.changed(f"{folder}/{layout.PROJECT_FILE}")
-        unpacking.install(context, packed, log)
+        unpack.install(context, packed, log)
 
 
 def _tenants_project(context: Context, packed: Packed, described: str | None) -> ProjectLog:

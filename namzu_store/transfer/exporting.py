@@ -8,7 +8,7 @@ from namzu_store import values
 from namzu_store.errors import InvalidInputError, NamzuError, warn
 from namzu_store.log import bundles, disk, layout
 from namzu_store.model import Entry, TreeNode
-from namzu_store.sessions.view import View
+from namzu_store.api.view import View
 from namzu_store.transfer import page
 
 PathLike = str | os.PathLike[str]

@@ -16,7 +16,7 @@ from namzu_store.errors import InvalidInputError, NamzuError, NotFoundError, Sto
 from namzu_store.log import disk, layout, scan, sweep, threads, workers
 from namzu_store.model import ImportReport, Problem
 from namzu_store.sessions.context import Context, Shared, Tenant
-from namzu_store.sessions.view import View
+from namzu_store.api.view import View
 from namzu_store.transfer import lines, recorder
 from namzu_store.transfer.events import Source, Unit, report_of
 

@@ -14,7 +14,7 @@ from namzu_store import values
 from namzu_store.dialects import text
 from namzu_store.index.query import sql
 from namzu_store.log import disk
-from namzu_store.sessions.view import View
+from namzu_store.api.view import View
 from namzu_store.transfer import lines, page
 
 Batch = tuple[list[str], list[Any]]

@@ -14,9 +14,11 @@ from namzu_store.format import records as r
 from namzu_store.format.chain import Draft
 from namzu_store.format.spend import NOTHING, Spend
 from namzu_store.model import Problem
-from namzu_store.sessions import births, checkpoints, reading
+from namzu_store.operations import create
+from namzu_store.engine import checkpoints
+from namzu_store.engine import reading
 from namzu_store.sessions.context import Context
-from namzu_store.sessions.journal import Journal, editing
+from namzu_store.engine.journal import Journal, editing
 from namzu_store.transfer import events, lines
 from namzu_store.transfer.events import Conversation
 
@@ -224,10 +226,10 @@ def _journal(
             yield journal, False
         return
     refs = (told.ref, *told.more_refs)
-    birth = births.Birth(
+    birth = create.Birth(
         id=session_id, cwd=told.cwd, agent=told.agent, refs=refs, traits=told.traits, at=told.at
     )
-    with births.root(context, birth, told.thread, writer=False) as journal:
+    with create.root(context, birth, told.thread, writer=False) as journal:
         yield journal, True
 
 

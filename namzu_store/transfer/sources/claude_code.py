@@ -14,9 +14,9 @@ from namzu_store.format.spend import NOTHING, Spend
 from namzu_store.format.state import Traits
 from namzu_store.log import disk
 from namzu_store.model import Edge, ExternalRef, Problem
-from namzu_store.sessions import reading
+from namzu_store.engine import reading
 from namzu_store.sessions.context import Context
-from namzu_store.sessions.queries import Queries
+from namzu_store.api.queries import Queries
 from namzu_store.transfer import claude_lines, lines
 from namzu_store.transfer.claude_lines import Line
 from namzu_store.transfer.events import Conversation, Cut, Event, Say, Spent, Title, Unit

@@ -22,9 +22,9 @@ from namzu_store.model import (
     Problem,
     Summary,
 )
-from namzu_store.sessions import memory
+from namzu_store.api import memory
 from namzu_store.sessions.context import Context, Tenant
-from namzu_store.sessions.project_log import ProjectLog
+from namzu_store.engine.project_log import ProjectLog
 from namzu_store.transfer import lines
 from namzu_store.transfer.events import Conversation, Event, Fact, Unit
 from namzu_store.transfer.sources import legacy_runs

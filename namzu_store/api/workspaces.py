@@ -8,10 +8,10 @@ from namzu_store.errors import InvalidInputError, WorkspaceError
 from namzu_store.format import ids
 from namzu_store.log import disk, layout
 from namzu_store.model import Workspace, WorkspaceSpec, WorkspaceState
-from namzu_store.sessions import family
+from namzu_store.engine import family
 from namzu_store.sessions.context import Context
-from namzu_store.sessions.journal import editing
-from namzu_store.sessions.project_log import ProjectLog
+from namzu_store.engine.journal import editing
+from namzu_store.engine.project_log import ProjectLog
 from namzu_store.workspaces import shared
 from namzu_store.workspaces.scratch import scratch_folder
 

@@ -21,11 +21,13 @@ from namzu_store.model import (
     Handoff,
     WorkspaceSpec,
 )
-from namzu_store.sessions import arguments, births, family
+from namzu_store.api import arguments
+from namzu_store.operations import create
+from namzu_store.engine import family
 from namzu_store.sessions.context import Context
-from namzu_store.sessions.finder import Place
-from namzu_store.sessions.journal import Journal, editing
-from namzu_store.sessions.project_log import ProjectLog
+from namzu_store.engine.finder import Place
+from namzu_store.engine.journal import Journal, editing
+from namzu_store.engine.project_log import ProjectLog
 
 _WHY_NOT_IDLE = {
     "active": ("turn", "a turn is open"),
@@ -174,7 +176,7 @@ class Delegation:
             handoff_id, actor, several = ids.new_id(), source.state().traits.actor, recipients[1:]
             edge = Edge(source.id, ids.now(), "user_handoff", "pending", spawned_by=actor)
             children = [
-                births.Child(
+                create.Child(
                     msgspec.structs.replace(
                         edge,
                         description=f"Handed to {who.id}",
@@ -188,7 +190,7 @@ class Delegation:
             child_ids = tuple(child.id for child in children)
             handoff = Handoff(handoff_id, expected + 1, tuple(recipients), child_ids, actor)
             commit = source.fact("handoff", msgspec.to_builtins(handoff))
-            births.bear(source, children, commit, writer=False)
+            create.bear(source, children, commit, writer=False)
         return handoff
 
     def _check_handoff(self, source: family.Member, expected: int) -> None:

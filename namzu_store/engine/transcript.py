@@ -11,7 +11,7 @@ from namzu_store.format import records as r
 from namzu_store.format.chain import START, Damage
 from namzu_store.log import spills
 from namzu_store.model import Body, Entry
-from namzu_store.sessions import reading
+from namzu_store.engine import reading
 
 _KIND_OF_ROLE = {"user": "prompt", "assistant": "answer", "tool": "tool_result"}
 _COMPACTIONS = {

@@ -6,19 +6,19 @@ from typing import TYPE_CHECKING
 
 from namzu_store.log import layout
 from namzu_store.model import Actor, ExternalRef, WorkspaceSpec
-from namzu_store.sessions.queries import Queries
+from namzu_store.api.queries import Queries
 
 # Each part is imported on first use, so that a command starts with only what it needs.
 if TYPE_CHECKING:
-    from namzu_store.sessions.archive import Archive
-    from namzu_store.sessions.delegation import Delegation
-    from namzu_store.sessions.memory import Memory
-    from namzu_store.sessions.places import SessionFiles, Workspaces
-    from namzu_store.sessions.project_log import PathLike
-    from namzu_store.sessions.projects import Projects
-    from namzu_store.sessions.replay import Replays
-    from namzu_store.sessions.threads import Threads
-    from namzu_store.sessions.writer import SessionWriter
+    from namzu_store.operations.archive import Archive
+    from namzu_store.api.delegation import Delegation
+    from namzu_store.api.memory import Memory
+    from namzu_store.api.workspaces import SessionFiles, Workspaces
+    from namzu_store.engine.project_log import PathLike
+    from namzu_store.api.projects import Projects
+    from namzu_store.api.replay import Replays
+    from namzu_store.api.threads import Threads
+    from namzu_store.api.writer import SessionWriter
 
 
 class View(Queries):
@@ -44,26 +44,26 @@ class View(Queries):
         workspace: WorkspaceSpec | None = None,
     ) -> "SessionWriter":
         """With a `ref`, the id is `id_for(ref)`, and a second session for it is refused."""
-        from namzu_store.sessions import opening
+        from namzu_store.operations import writers
 
-        return opening.create(self._context, cwd, title, tags, ref, thread, actor, agent, workspace)
+        return writers.create(self._context, cwd, title, tags, ref, thread, actor, agent, workspace)
 
     def resume(self, id: str, *, wait: float = 0, brief: bool = False) -> "SessionWriter":
         """A writer again. SessionBusyError if another still has it after `wait` seconds.
 
         A `brief` one, to be closed within moments, opens faster: its lease is not renewed.
         """
-        from namzu_store.sessions import opening
+        from namzu_store.operations import writers
 
-        return opening.resume(self._context, id, wait, brief=brief)
+        return writers.resume(self._context, id, wait, brief=brief)
 
     def get_or_create(
         self, ref: ExternalRef, cwd: "PathLike" = ".", title: str | None = None, *, wait: float = 30
     ) -> "SessionWriter":
         """A writer for the reference's session. Racing processes get the same one, in turn."""
-        from namzu_store.sessions import opening
+        from namzu_store.operations import writers
 
-        return opening.get_or_create(self._context, ref, cwd, title, wait)
+        return writers.get_or_create(self._context, ref, cwd, title, wait)
 
     def delete(
         self, id: str, *, subtree: bool = False, force: bool = False, wait: float = 0
@@ -72,12 +72,12 @@ class View(Queries):
 
         One with a parent or children needs `subtree`, and uncommitted work needs `force`.
         """
-        from namzu_store.sessions import removal
+        from namzu_store.operations import delete
 
-        return removal.delete(self._context, id, subtree, force, wait)
+        return delete.delete(self._context, id, subtree, force, wait)
 
     def files(self, id: str) -> "SessionFiles":
-        from namzu_store.sessions.places import SessionFiles
+        from namzu_store.api.workspaces import SessionFiles
 
         place = self._context.require(id)
         project = layout.project_folder(self._context.home, place.slug)
@@ -85,42 +85,42 @@ class View(Queries):
 
     @cached_property
     def projects(self) -> "Projects":
-        from namzu_store.sessions.projects import Projects
+        from namzu_store.api.projects import Projects
 
         return Projects(self._context)
 
     @cached_property
     def threads(self) -> "Threads":
-        from namzu_store.sessions.threads import Threads
+        from namzu_store.api.threads import Threads
 
         return Threads(self._context)
 
     @cached_property
     def delegation(self) -> "Delegation":
-        from namzu_store.sessions.delegation import Delegation
+        from namzu_store.api.delegation import Delegation
 
         return Delegation(self._context)
 
     @cached_property
     def replay(self) -> "Replays":
-        from namzu_store.sessions.replay import Replays
+        from namzu_store.api.replay import Replays
 
         return Replays(self._context)
 
     @cached_property
     def archive(self) -> "Archive":
-        from namzu_store.sessions.archive import Archive
+        from namzu_store.operations.archive import Archive
 
         return Archive(self._context)
 
     @cached_property
     def memory(self) -> "Memory":
-        from namzu_store.sessions.memory import Memory
+        from namzu_store.api.memory import Memory
 
         return Memory(self._context)
 
     @cached_property
     def workspaces(self) -> "Workspaces":
-        from namzu_store.sessions.places import Workspaces
+        from namzu_store.api.workspaces import Workspaces
 
         return Workspaces(self._context)

@@ -10,9 +10,10 @@ from namzu_store.format import drafts, ids, rules, spend
 from namzu_store.format import records as r
 from namzu_store.format.chain import Draft
 from namzu_store.model import Body, Checkpoint, Decision
-from namzu_store.sessions import checkpoints, reading
-from namzu_store.sessions.checkpoints import Progress
-from namzu_store.sessions.journal import Journal
+from namzu_store.engine import checkpoints
+from namzu_store.engine import reading
+from namzu_store.engine.checkpoints import Progress
+from namzu_store.engine.journal import Journal
 
 
 class RunningTurn:

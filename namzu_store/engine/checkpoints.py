@@ -23,7 +23,7 @@ from namzu_store.format.spend import Spend
 from namzu_store.log import digests, disk, layout
 from namzu_store.log.reader import LogFile, damage_error
 from namzu_store.model import Checkpoint
-from namzu_store.sessions.journal import Journal
+from namzu_store.engine.journal import Journal
 
 _Finite = Annotated[float, msgspec.Meta(ge=-1e300, le=1e300)]
 

@@ -9,8 +9,8 @@ from namzu_store.log.appender import Appender
 from namzu_store.log.reader import LogFile
 from namzu_store.model import RepairReport
 from namzu_store.sessions.context import Context
-from namzu_store.sessions.finder import Place
-from namzu_store.sessions.project_log import ProjectLog
+from namzu_store.engine.finder import Place
+from namzu_store.engine.project_log import ProjectLog
 
 
 def _place(context: Context, given: str) -> Place:

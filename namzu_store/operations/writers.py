@@ -10,11 +10,12 @@ from namzu_store.format.state import Traits, ref_key
 from namzu_store.index.query import listing
 from namzu_store.log import digests, disk, layout, projects, scan
 from namzu_store.model import Actor, ExternalRef, WorkspaceSpec
-from namzu_store.sessions import arguments, births
+from namzu_store.api import arguments
+from namzu_store.operations import create
 from namzu_store.sessions.context import Context
-from namzu_store.sessions.journal import Journal
-from namzu_store.sessions.project_log import PathLike, real_cwd
-from namzu_store.sessions.writer import SessionWriter
+from namzu_store.engine.journal import Journal
+from namzu_store.engine.project_log import PathLike, real_cwd
+from namzu_store.api.writer import SessionWriter
 
 Claimant = tuple[str, str, str | None, bool]
 
@@ -31,7 +32,7 @@ def create(
     workspace: WorkspaceSpec | None = None,
 ) -> SessionWriter:
     context.enter()
-    birth = births.Birth(
+    birth = create.Birth(
         id=context.id_for(ref) if ref else ids.new_id(),
         cwd=real_cwd(cwd),
         agent=values.label(agent, "an agent's name", 256),
@@ -46,14 +47,14 @@ def create(
     birth.records(birth.id, context.tenant)
     if workspace:
         if ref and context.locate(birth.id):
-            raise births.exists(birth.id)
+            raise create.exists(birth.id)
         found = projects.find(context.home, birth.cwd, context.tenant.id)
         slug = found.slug if found else layout.slugs(birth.cwd, context.tenant.id)[0]
         plan = context.shared.workspaces.plan
         birth.traits.workspace = plan(workspace, slug, birth.cwd, birth.id, None)
     journal = None
     try:
-        with births.root(context, birth, thread, writer=True) as journal:
+        with create.root(context, birth, thread, writer=True) as journal:
             pass
         return SessionWriter(journal)
     except BaseException:

@@ -14,8 +14,8 @@ from namzu_store.log import digests, disk, layout, projects
 from namzu_store.log.reader import LogFile
 from namzu_store.model import Project
 from namzu_store.sessions.context import Context, Tenant
-from namzu_store.sessions.finder import Place
-from namzu_store.sessions.journal import BRIEF_WAIT, Journal
+from namzu_store.engine.finder import Place
+from namzu_store.engine.journal import BRIEF_WAIT, Journal
 
 PathLike = str | os.PathLike[str]
 Facts = dict[str, dict[str, Any]]

@@ -18,8 +18,8 @@ from namzu_store.format import ids
 from namzu_store.log import disk, hints, layout, lease, locks, shelter
 from namzu_store.model import Workspace
 from namzu_store.sessions.context import Context
-from namzu_store.sessions.journal import Journal
-from namzu_store.sessions.project_log import ProjectLog
+from namzu_store.engine.journal import Journal
+from namzu_store.engine.project_log import ProjectLog
 
 
 class Intent(msgspec.Struct, omit_defaults=True):

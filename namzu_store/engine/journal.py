@@ -16,9 +16,9 @@ from namzu_store.log.appender import Appender, Tip
 from namzu_store.log.endings import Ending
 from namzu_store.log.reader import LogFile
 from namzu_store.log.spills import Outbox
-from namzu_store.sessions.batches import Batch
+from namzu_store.engine.batches import Batch
 from namzu_store.sessions.context import Context
-from namzu_store.sessions.finder import Place
+from namzu_store.engine.finder import Place
 
 CHECKED_WHOLE_UP_TO = 4 << 20
 BRIEF_WAIT = 30.0
@@ -101,9 +101,9 @@ class Journal:
                     raise NotFoundError(f"{place.path} may have moved")
                 journal = cls._resumed(context, appender)
             if layout.SPAWN_INTENT in appender.seen.names:
-                from namzu_store.sessions import births
+                from namzu_store.operations import create
 
-                births.undo_uncommitted(journal)
+                create.undo_uncommitted(journal)
             return journal
         except BaseException as error:
             if appender:

@@ -18,11 +18,11 @@ from namzu_store.model import (
     FailureMode,
     WorkspaceSpec,
 )
-from namzu_store.sessions import blocks
-from namzu_store.sessions.running_turn import RunningTurn
+from namzu_store.engine import blocks
+from namzu_store.engine.running_turn import RunningTurn
 
 if TYPE_CHECKING:
-    from namzu_store.sessions.writer import SessionWriter
+    from namzu_store.api.writer import SessionWriter
 
 _REQUEST_TYPES = ("plan_approval", "tool_review", "iteration_checkpoint", "user_question")
 

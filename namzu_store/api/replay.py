@@ -21,10 +21,14 @@ from namzu_store.model import (
     Replay,
     ToolResponse,
 )
-from namzu_store.sessions import arguments, births, checkpoints, family, reading
+from namzu_store.api import arguments
+from namzu_store.operations import create
+from namzu_store.engine import checkpoints
+from namzu_store.engine import family
+from namzu_store.engine import reading
 from namzu_store.sessions.context import Context, Tenant
-from namzu_store.sessions.journal import Journal
-from namzu_store.sessions.project_log import ProjectLog
+from namzu_store.engine.journal import Journal
+from namzu_store.engine.project_log import ProjectLog
 
 
 class Replays:
@@ -95,7 +99,7 @@ class Replays:
         replay = self.prepare(id, checkpoint, at_message=at_message, mutations=mutations)
         place, digest = family.read(self._context.require(id))
         state, project = digest.state, ProjectLog(self._context, place.slug)
-        birth = births.Birth(
+        birth = create.Birth(
             id=ids.new_id(),
             cwd=project.file().cwd or state.cwd or "/",
             title=state.set_title if title is None else arguments.title(title),
@@ -108,7 +112,7 @@ class Replays:
             birth.lineage["forkedFrom"] = source
         context = self._context.as_tenant(Tenant(state.tenant_id, state.traits.tenant))
         model = state.totals.last and state.totals.last.model
-        with births.root(context, birth, None, writer=False) as journal, journal.batch():
+        with create.root(context, birth, None, writer=False) as journal, journal.batch():
             _write_turns(journal, replay.messages, model or "unknown")
         return birth.id
 

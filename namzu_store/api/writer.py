@@ -24,11 +24,15 @@ from namzu_store.model import (
     Summary,
     WorkspaceSpec,
 )
-from namzu_store.sessions import arguments, births, reading, spawning, summaries
+from namzu_store.api import arguments
+from namzu_store.operations import create
+from namzu_store.engine import reading
+from namzu_store.operations import spawn
+from namzu_store.operations import summarize
 from namzu_store.sessions.details import SessionDetails
-from namzu_store.sessions.journal import Journal
-from namzu_store.sessions.running_turn import RunningTurn
-from namzu_store.sessions.turn import Turn
+from namzu_store.engine.journal import Journal
+from namzu_store.engine.running_turn import RunningTurn
+from namzu_store.api.turn import Turn
 
 _REPLACEMENT_REASONS = (
     "history-repair", "guardrail_blocked", "guardrail_rewritten", "review", "pin-slot",
@@ -77,8 +81,8 @@ class SessionWriter(SessionDetails):
                 turn.end(error)
         # A child that paused, or whose writer died, ends with the writer that ends that turn.
         took_over = self._inherits_turn and journal.mark.id is None
-        if self._is_spawned or (took_over and spawning.is_at_work(journal)):
-            spawning.end(journal, failed=error is not None)
+        if self._is_spawned or (took_over and spawn.is_at_work(journal)):
+            spawn.end(journal, failed=error is not None)
         self._is_spawned = self._inherits_turn = False
 
     async def __aenter__(self) -> Self:
@@ -157,7 +161,7 @@ class SessionWriter(SessionDetails):
         journal, running = self._journal, self._running()
         if journal.mark.phase == "interrupted" and journal.mark.id:
             closing = drafts.turn_cut_short(journal.mark.id, "interrupted")
-            return [closing, *spawning.lost_with_turn(journal)]
+            return [closing, *spawn.lost_with_turn(journal)]
         return [running.completion()] if running and running.is_implicit else []
 
     def add_message(self, message: Body | str) -> str:
@@ -287,7 +291,7 @@ class SessionWriter(SessionDetails):
         """Record the session's one summary. It ends a turn, a lock or a wait for a merge."""
         journal = self._journal
         with journal.lock:
-            summary, is_new = summaries.prepare(
+            summary, is_new = summarize.prepare(
                 journal, text, outcome, verdict, key_decisions, deliverables
             )
             if is_new:
@@ -331,7 +335,7 @@ class SessionWriter(SessionDetails):
         journal = self._journal
         values.label(edge.description, "a description", 100_000)
         edge = msgspec.structs.replace(edge, spawned_by=journal.state().traits.actor)
-        child = births.Child(
+        child = create.Child(
             arguments.edge(journal.context, edge),
             None if actor is None else arguments.actor(actor),
             values.label(agent, "an agent's name", 256),
@@ -339,7 +343,7 @@ class SessionWriter(SessionDetails):
             turn_id,
         )
         try:
-            return SessionWriter(spawning.spawn(journal, child), is_spawned=True)
+            return SessionWriter(spawn.spawn(journal, child), is_spawned=True)
         except BaseException:
-            spawning.give_up(journal, child.id)
+            spawn.give_up(journal, child.id)
             raise

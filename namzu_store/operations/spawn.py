@@ -10,12 +10,13 @@ from namzu_store.format import drafts, ids, rules
 from namzu_store.format.chain import Draft
 from namzu_store.log import disk, layout, lease
 from namzu_store.model import Edge
-from namzu_store.sessions import births, family
-from namzu_store.sessions.finder import Place
-from namzu_store.sessions.journal import Journal, editing
+from namzu_store.operations import create
+from namzu_store.engine import family
+from namzu_store.engine.finder import Place
+from namzu_store.engine.journal import Journal, editing
 
 
-def spawn(parent: Journal, child: births.Child) -> Journal:
+def spawn(parent: Journal, child: create.Child) -> Journal:
     edge = child.edge
     if child.turn_id:
         commit = drafts.record(
@@ -32,7 +33,7 @@ def spawn(parent: Journal, child: births.Child) -> Journal:
     with parent.lock:
         parent.appender.require_open()
         rules.after(parent.mark, commit.type, commit.turn_id)
-        (journal,) = births.bear(parent, [child], commit, writer=True)
+        (journal,) = create.bear(parent, [child], commit, writer=True)
     journal.context = parent.context
     if child.turn_id:
         _write_meta(journal, "running")

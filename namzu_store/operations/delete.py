@@ -7,10 +7,11 @@ from contextlib import nullcontext
 from namzu_store.errors import RefusedError, SessionBusyError, StorageError, warn
 from namzu_store.log import disk, layout, shelter, tombstones
 from namzu_store.model import Workspace
-from namzu_store.sessions import family, intents
+from namzu_store.engine import family
+from namzu_store.operations import intents
 from namzu_store.sessions.context import Context
-from namzu_store.sessions.finder import Place
-from namzu_store.sessions.journal import Journal, editing
+from namzu_store.engine.finder import Place
+from namzu_store.engine.journal import Journal, editing
 
 _PARENT_WAIT = 5.0
 

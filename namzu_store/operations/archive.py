@@ -15,11 +15,13 @@ from namzu_store.errors import (
 from namzu_store.format import ids
 from namzu_store.log import bundles, disk, layout, lease, shelter, tombstones
 from namzu_store.model import Moment, Session
-from namzu_store.sessions import family, intents, unpacking
+from namzu_store.engine import family
+from namzu_store.operations import intents
+from namzu_store.operations import unpack
 from namzu_store.sessions.context import Context
-from namzu_store.sessions.journal import Journal
-from namzu_store.sessions.project_log import PathLike
-from namzu_store.sessions.queries import Queries
+from namzu_store.engine.journal import Journal
+from namzu_store.engine.project_log import PathLike
+from namzu_store.api.queries import Queries
 
 _AT_REST = ("idle", "failed")
 
@@ -142,8 +144,8 @@ class Archive:
                 log = layout.log_of(place.path)
                 self._require_no_child_at_work(log)
                 try:
-                    with unpacking.staged(context, path) as (found, _):
-                        unpacking.install(context, found[0], log)
+                    with unpack.staged(context, path) as (found, _):
+                        unpack.install(context, found[0], log)
                     shelter.move_out(log)
                     name = context.relative(place.path)
                     context.index.erase([name], lambda: disk.remove(place.path, durable=True))

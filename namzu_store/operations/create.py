@@ -16,11 +16,11 @@ from namzu_store.format.lineage import Claim
 from namzu_store.format.state import Traits
 from namzu_store.log import disk, hints, identity, layout
 from namzu_store.model import Actor, Edge, ExternalRef, Workspace, WorkspaceSpec
-from namzu_store.sessions import family
+from namzu_store.engine import family
 from namzu_store.sessions.context import Context, Tenant
-from namzu_store.sessions.finder import Place
-from namzu_store.sessions.journal import Journal
-from namzu_store.sessions.project_log import ProjectLog
+from namzu_store.engine.finder import Place
+from namzu_store.engine.journal import Journal
+from namzu_store.engine.project_log import ProjectLog
 
 
 class Birth(msgspec.Struct, kw_only=True):

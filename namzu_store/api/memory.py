@@ -13,9 +13,9 @@ from namzu_store.index import words
 from namzu_store.index.query import catalogue
 from namzu_store.log import disk, hints, layout, scan
 from namzu_store.model import Note, NoteFormat, NotePage, NoteStatus
-from namzu_store.sessions import arguments
+from namzu_store.api import arguments
 from namzu_store.sessions.context import Context
-from namzu_store.sessions.project_log import PathLike, ProjectLog
+from namzu_store.engine.project_log import PathLike, ProjectLog
 
 MAX_NOTE = 1 << 20
 

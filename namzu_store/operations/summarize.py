@@ -8,8 +8,8 @@ from namzu_store import values
 from namzu_store.errors import InvalidInputError, SessionAlreadySummarizedError
 from namzu_store.format import ids
 from namzu_store.model import Deliverable, KeyDecision, Outcome, Summary
-from namzu_store.sessions import arguments
-from namzu_store.sessions.journal import Journal
+from namzu_store.api import arguments
+from namzu_store.engine.journal import Journal
 
 MAX_TEXT = 4000
 MAX_ITEMS = 1000

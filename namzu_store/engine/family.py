@@ -13,7 +13,7 @@ from namzu_store.log import digests, disk, layout, scan
 from namzu_store.log.digests import Digest
 from namzu_store.model import Deliverable, Edge, Project
 from namzu_store.sessions.context import Context
-from namzu_store.sessions.finder import Place
+from namzu_store.engine.finder import Place
 
 
 class Member(NamedTuple):

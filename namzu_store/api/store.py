@@ -10,7 +10,7 @@ from namzu_store.index.query import catalogue
 from namzu_store.log import layout
 from namzu_store.model import Problem, RepairReport, SyncReport
 from namzu_store.sessions.context import Context, Shared, Tenant
-from namzu_store.sessions.view import View
+from namzu_store.api.view import View
 
 if TYPE_CHECKING:
     from namzu_store.index.watch.watcher import Watcher
@@ -113,9 +113,9 @@ class Store(View):
 
         A project's slug in place of an id mends that project's own log.
         """
-        from namzu_store.sessions import mending
+        from namzu_store.operations import repair_
 
-        return mending.mend(self._context, id, dry_run)
+        return repair_.mend(self._context, id, dry_run)
 
     def register_workspace_driver(self, kind: str, driver: "WorkspaceDriver") -> None:
         self._context.shared.workspaces.drivers[kind] = driver

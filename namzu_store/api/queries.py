@@ -261,14 +261,14 @@ class Queries:
         `last` gives a window that never parts a call from its results. A damaged log raises,
         unless you ask for the `intact` part.
         """
-        from namzu_store.sessions import reading
+        from namzu_store.engine import reading
 
         path = self._log(id)
         return [] if last == 0 else reading.messages(path, _count(last, "last"), intact)
 
     def transcript(self, id: str, *, follow: bool = False) -> Iterator[Entry]:
         """The session for people. It goes on past damage, and with `follow` waits for more."""
-        from namzu_store.sessions import transcript
+        from namzu_store.engine import transcript
 
         return transcript.entries(self._log(id), follow=follow, is_closed=self._is_closed)
 
@@ -283,12 +283,12 @@ class Queries:
 
         Closing the store ends it too.
         """
-        from namzu_store.sessions import reading
+        from namzu_store.engine import reading
 
         return reading.records(self._log(id), from_seq, timeout, self._is_closed)
 
     def data(self, id: str, name: str) -> Iterator[DataEntry]:
         """What `add_data` stored under a name, newest first. Only what you take is read."""
-        from namzu_store.sessions import reading
+        from namzu_store.engine import reading
 
         return reading.data(self._log(id), name)

@@ -12,7 +12,7 @@ from namzu_store.index.query import listing
 from namzu_store.log import disk, layout
 from namzu_store.model import Session, Thread
 from namzu_store.sessions.context import Context
-from namzu_store.sessions.project_log import PathLike, ProjectLog
+from namzu_store.engine.project_log import PathLike, ProjectLog
 
 _BUSY = ("active", "locked", "awaiting_hitl", "awaiting_merge")
 _CLOCK_TICK_NS = 10_000_000

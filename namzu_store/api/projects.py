@@ -5,9 +5,9 @@ from namzu_store.errors import InvalidInputError
 from namzu_store.index.query import catalogue
 from namzu_store.log import disk, layout, scan
 from namzu_store.model import Project
-from namzu_store.sessions import intents
+from namzu_store.operations import intents
 from namzu_store.sessions.context import Context
-from namzu_store.sessions.project_log import PathLike, ProjectLog, real_cwd
+from namzu_store.engine.project_log import PathLike, ProjectLog, real_cwd
 
 
 class Projects:
