@@ -1,11 +1,24 @@
 """A durable, searchable store for the history of AI agent sessions.
 
+Start with `open`, which gives a `Store`. Its `create_session` gives a `SessionWriter`, and that
+one's `turn` a `Turn`. Times are ISO text in UTC.
+
 All that is public is listed here, in `namzu_store.transfer` and in `namzu_store.adapters`.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING
-
+from namzu_store.api.archive import Archive
+from namzu_store.api.delegation import Delegation
+from namzu_store.api.files import SessionFiles
+from namzu_store.api.filters import Filters
+from namzu_store.api.memory import Memory
+from namzu_store.api.projects import Projects
+from namzu_store.api.replay import Replays
+from namzu_store.api.store import Store, open
+from namzu_store.api.threads import Threads
+from namzu_store.api.view import View
+from namzu_store.api.watcher import Watcher
+from namzu_store.api.workspaces import Workspaces
+from namzu_store.api.writer import SessionWriter, Turn
 from namzu_store.errors import (
     AmbiguousIdError,
     ClosedError,
@@ -28,102 +41,147 @@ from namzu_store.errors import (
 )
 from namzu_store.model import (
     Actor,
+    ActorKind,
     Attribution,
+    Body,
     Checkpoint,
     CompletedTool,
+    CompletionMode,
     DataEntry,
     Decision,
     Deliverable,
+    DeliverableKind,
     Drill,
+    Durability,
     Edge,
+    EdgeKind,
+    EdgeStatus,
     Entry,
+    EntryKind,
     ExternalRef,
+    FailureMode,
     Handoff,
     Hit,
+    HitKind,
     ImportReport,
     KeyDecision,
     LogRecord,
+    Message,
+    Moment,
     Note,
+    NoteFormat,
     NotePage,
+    NoteStatus,
+    Outcome,
+    PathLike,
     Problem,
+    ProblemKind,
+    Progress,
     Project,
+    RefKind,
     RepairReport,
+    ReplacementReason,
     Replay,
     Session,
+    StatsGroup,
     StatsRow,
+    Status,
     Summary,
     SyncReport,
     Thread,
     ToolResponse,
     TreeNode,
     TurnInfo,
+    TurnStatus,
     Workspace,
     WorkspaceSpec,
     WorkspaceState,
 )
-from namzu_store.api.view import View
-from namzu_store.api.store import Store, open
-
-if TYPE_CHECKING:
-    from namzu_store.index.watch.watcher import Watcher
-    from namzu_store.api.workspaces import SessionFiles
-    from namzu_store.api.turn import Turn
-    from namzu_store.api.writer import SessionWriter
-    from namzu_store.workspaces.driver import WorkspaceDriver, WorkspaceRequest
-    from namzu_store.workspaces.shared import SharedFolder
+from namzu_store.workspaces.driver import WorkspaceDriver, WorkspaceRequest
+from namzu_store.workspaces.shared import SharedFolder
 
 __all__ = [
     "Actor",
+    "ActorKind",
     "AmbiguousIdError",
+    "Archive",
     "Attribution",
+    "Body",
     "Checkpoint",
     "ClosedError",
     "CompletedTool",
+    "CompletionMode",
     "DamagedDataError",
     "DataEntry",
     "Decision",
+    "Delegation",
     "Deliverable",
+    "DeliverableKind",
     "Drill",
+    "Durability",
     "Edge",
+    "EdgeKind",
+    "EdgeStatus",
     "Entry",
+    "EntryKind",
     "ExternalRef",
+    "FailureMode",
+    "Filters",
     "Handoff",
     "Hit",
+    "HitKind",
     "ImportReport",
     "InvalidInputError",
     "KeyDecision",
     "LimitExceededError",
     "LogRecord",
+    "Memory",
+    "Message",
+    "Moment",
     "MutationNotApplicableError",
     "NamzuError",
     "NewerFormatError",
     "NotFoundError",
     "Note",
+    "NoteFormat",
     "NotePage",
+    "NoteStatus",
+    "Outcome",
+    "PathLike",
     "Problem",
+    "ProblemKind",
+    "Progress",
     "Project",
+    "Projects",
     "QueryError",
+    "RefKind",
     "RefusedError",
     "RepairReport",
+    "ReplacementReason",
     "Replay",
+    "Replays",
     "Session",
     "SessionAlreadySummarizedError",
     "SessionBusyError",
     "SessionFiles",
     "SessionWriter",
     "SharedFolder",
+    "StatsGroup",
     "StatsRow",
+    "Status",
     "StorageError",
     "Store",
     "Summary",
     "SyncReport",
     "TenantIsolationError",
     "Thread",
+    "Threads",
     "ToolResponse",
     "TreeNode",
     "Turn",
     "TurnInfo",
     "TurnStateError",
+    "TurnStatus",
     "VersionConflictError",
     "View",
     "Watcher",
@@ -133,21 +191,6 @@ __all__ = [
     "WorkspaceRequest",
     "WorkspaceSpec",
     "WorkspaceState",
+    "Workspaces",
     "open",
 ]
-
-_LOADED_ON_USE = {
-    "SessionWriter": "sessions.writer",
-    "Turn": "sessions.turn",
-    "Watcher": "index.watch.watcher",
-    "SessionFiles": "sessions.places",
-    "SharedFolder": "workspaces.shared",
-    "WorkspaceDriver": "workspaces.driver",
-    "WorkspaceRequest": "workspaces.driver",
-}
-
-
-def __getattr__(name: str) -> object:
-    if name not in _LOADED_ON_USE:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_LOADED_ON_USE[name]}"), name)

@@ -1,5 +1,7 @@
 """The frozen values that the library takes and returns."""
 
+import os
+from collections.abc import Callable, Mapping
 from datetime import date, datetime, timedelta
 from typing import Any, Literal
 
@@ -7,6 +9,13 @@ from msgspec import Struct
 
 Body = dict[str, Any]
 """A message as a model takes it: `{"role": ..., "content": ...}` and whatever else it holds."""
+
+Message = Mapping[str, object] | str
+"""What may be given as a message: a body, a vendor's TypedDict, or what a user said."""
+
+PathLike = str | os.PathLike[str]
+Progress = Callable[[int, int], None]
+"""Called with how much is done and how much there is."""
 
 Moment = str | datetime | date | timedelta
 """A date or a time (UTC if it has no zone), or an age such as `"7d"`."""
@@ -22,25 +31,66 @@ CompletionMode = Literal["summary_ref", "merge_back"]
 Outcome = Literal["succeeded", "partial", "failed"]
 NoteFormat = Literal["text", "markdown", "json"]
 NoteStatus = Literal["active", "archived"]
+ActorKind = Literal["user", "agent", "system"]
+DeliverableKind = Literal["file", "summary", "message", "blob"]
+Durability = Literal["full", "process"]
+RefKind = Literal["session", "thread", "context", "turn"]
+RequestType = Literal["plan_approval", "tool_review", "iteration_checkpoint", "user_question"]
+StatsGroup = Literal["day", "project", "model", "tool"]
+TurnStatus = Literal["open", "paused", "completed", "cancelled", "failed"]
+HitKind = Literal["title", "prompt", "answer", "system", "tool_call", "tool_result", "summary"]
+EntryKind = Literal[
+    "prompt", "answer", "reasoning", "system", "tool_call", "tool_result", "compaction", "child",
+    "notice", "damage",
+]  # fmt: skip
+ReplacementReason = Literal[
+    "history-repair", "guardrail_blocked", "guardrail_rewritten", "review", "pin-slot",
+    "outstanding_work", "structured_output",
+]  # fmt: skip
+ProblemKind = Literal[
+    "broken_chain", "line_too_long", "too_deep", "crlf", "bom", "empty_log", "no_session_started",
+    "newer_format", "bad_spill", "bad_record", "duplicate", "cycle", "unreadable",
+    "no_project_file", "bad_project_file", "legacy_layout", "missing_bundle", "bad_bundle",
+    "torn_tail", "index_mismatch",
+]  # fmt: skip
+
+MAX_TAGS = 256
 
 
 class ExternalRef(Struct, frozen=True):
-    """Another system's name for a session."""
+    """Another system's name for a session.
+
+    Attributes:
+        protocol: The system, in a word of your choice.
+        external_id: Any string.
+        kind: What it names in that system. `turn` is only read, from the SDK's logs.
+    """
 
     protocol: str
     external_id: str
-    kind: str = "session"
+    kind: RefKind = "session"
 
 
 class Actor(Struct, frozen=True):
-    """Who owns a session or did something to it."""
+    """Who owns a session, or did something to it.
+
+    Attributes:
+        id: Your own id for them.
+        kind: What they are.
+    """
 
     id: str
-    kind: Literal["user", "agent", "system"] = "user"
+    kind: ActorKind = "user"
 
 
 class WorkspaceSpec(Struct, frozen=True):
-    """A request for a workspace. The label defaults to the session's id."""
+    """A request for a workspace.
+
+    Attributes:
+        kind: `git-worktree`, `shared`, or one that you registered.
+        base_ref: The commit that a worktree starts from.
+        label: The folder's name. By default the session's id.
+    """
 
     kind: str = "git-worktree"
     base_ref: str = "HEAD"
@@ -48,7 +98,13 @@ class WorkspaceSpec(Struct, frozen=True):
 
 
 class Workspace(Struct, frozen=True):
-    """A folder to work in. `details` belongs to its driver."""
+    """A folder to work in.
+
+    Attributes:
+        kind: Names its driver.
+        path: Where it is.
+        details: Belongs to the driver.
+    """
 
     kind: str
     path: str
@@ -56,16 +112,33 @@ class Workspace(Struct, frozen=True):
 
 
 class WorkspaceState(Struct, frozen=True):
+    """What a driver finds of a workspace.
+
+    Attributes:
+        exists: Whether it is there.
+        ref: The branch or commit that it is on.
+        dirty: Whether it has uncommitted work.
+    """
+
     exists: bool
     ref: str | None = None
     dirty: bool = False
 
 
 class Deliverable(Struct, frozen=True, omit_defaults=True):
-    """A `file` (path, sha256, size), a session's `summary` (session_id), a `message`
-    (session_id, message_id) or a `blob` (uri)."""
+    """Something that a session made.
 
-    kind: Literal["file", "summary", "message", "blob"]
+    Attributes:
+        kind: Says which of the other fields it needs.
+        path: Of a `file`.
+        sha256: Of a `file`.
+        size: Of a `file`, in bytes.
+        session_id: Of a `summary` or a `message`.
+        message_id: Of a `message`.
+        uri: Of a `blob`.
+    """
+
+    kind: DeliverableKind
     path: str | None = None
     sha256: str | None = None
     size: int | None = None
@@ -75,11 +148,30 @@ class Deliverable(Struct, frozen=True, omit_defaults=True):
 
 
 class KeyDecision(Struct, frozen=True):
+    """A decision that a summary records.
+
+    Attributes:
+        at: When it was made.
+        text: What was decided.
+    """
+
     at: str
     text: str
 
 
 class Summary(Struct, frozen=True):
+    """How a session ended. It never changes.
+
+    Attributes:
+        id: The summary's own id.
+        outcome: How the work went.
+        text: The summary itself.
+        at: When it was recorded.
+        verdict: The outcome in a few words.
+        key_decisions: What was decided.
+        deliverables: What was made.
+    """
+
     id: str
     outcome: Outcome
     text: str
@@ -90,7 +182,21 @@ class Summary(Struct, frozen=True):
 
 
 class Edge(Struct, frozen=True):
-    """How a session hangs from its parent."""
+    """How a session hangs from its parent.
+
+    Attributes:
+        parent_id: The parent.
+        spawned_at: When it became a child.
+        kind: How it did.
+        status: `pending` and `active` count against the project's width.
+        description: The child's task.
+        spawned_by: Who started it.
+        tool_call_id: The call that asked for it.
+        failure_mode: Stored for your runtime to act on.
+        completion_mode: Stored for your runtime to act on.
+        group: The id of the broadcast that made it.
+        follows_up: What an intervention follows up.
+    """
 
     parent_id: str
     spawned_at: str
@@ -106,7 +212,13 @@ class Edge(Struct, frozen=True):
 
 
 class ToolResponse(Struct, frozen=True):
-    """A replay mutation: the answer to a tool call that was still pending."""
+    """The answer that a replay puts in for a tool call that was still pending.
+
+    Attributes:
+        call_id: The call.
+        content: Its result.
+        is_error: Whether it failed.
+    """
 
     call_id: str
     content: Any
@@ -114,7 +226,15 @@ class ToolResponse(Struct, frozen=True):
 
 
 class Attribution(Struct, frozen=True):
-    """Where a replay or fork came from."""
+    """Where a replay or a fork came from.
+
+    Attributes:
+        session_id: The source.
+        at: When it was made.
+        through_seq: The last line of the source that it has.
+        checkpoint_id: The checkpoint that it started from.
+        mutations: The answers that were put in.
+    """
 
     session_id: str
     at: str
@@ -124,7 +244,42 @@ class Attribution(Struct, frozen=True):
 
 
 class Session(Struct, frozen=True):
-    """A session's facts. `tokens` and `cost` are its own; `cost` is None when unknown."""
+    """What is known about a session.
+
+    Attributes:
+        id: A UUID.
+        project: The project's slug.
+        cwd: The directory that it ran in.
+        parent_id: Its parent, if it has one.
+        root_id: The top of its tree.
+        depth: 0 for a root.
+        title: As set, or else the start of the first prompt.
+        status: What it is doing.
+        archived: Whether lists leave it out.
+        created_at: When it began.
+        updated_at: When it was last written to.
+        turns: How many it has.
+        messages: How many it has.
+        tool_calls: How many it made.
+        tokens: Its own, without its children's.
+        cost: Its own, in dollars. None when unknown.
+        records: The lines of its log.
+        log_path: Relative to the home.
+        model: Of its last turn.
+        damaged: Whether its log is intact only so far.
+        edge: How it hangs from its parent.
+        tenant: Whose it is.
+        thread: The thread that it is in.
+        tags: Its labels.
+        refs: Other systems' names for it.
+        actor: Who owns it.
+        previous_actors: Who did before, oldest first.
+        owner_version: Goes up with each handoff.
+        workspace: The folder that it works in.
+        summary: How it ended.
+        forked_from: Its source, if it is a fork.
+        bundle: Its bundle, while it is in cold storage.
+    """
 
     id: str
     project: str
@@ -161,18 +316,33 @@ class Session(Struct, frozen=True):
 
     @property
     def cursor(self) -> str:
-        """Pass as `after` to `sessions` for the page that follows this session."""
+        """What to pass as `after` to `sessions` for the page that follows this session."""
         return f"{self.updated_at}|{self.id}"
 
 
 class Drill(Struct, frozen=True):
+    """A session with its relatives.
+
+    Attributes:
+        session: The session.
+        ancestry: From the root down to the session itself.
+        children: In the order of their spawning.
+    """
+
     session: Session
     ancestry: list[Session]
     children: list[Session]
 
 
 class TreeNode(Struct, frozen=True):
-    """A session `level` steps below the top of a tree, with the totals of its subtree."""
+    """A session in a tree.
+
+    Attributes:
+        session: The session.
+        level: Its steps below the top of the tree.
+        total_tokens: Its own and those of all below it.
+        total_cost: The same in dollars. None when unknown.
+    """
 
     session: Session
     level: int
@@ -181,8 +351,20 @@ class TreeNode(Struct, frozen=True):
 
 
 class TurnInfo(Struct, frozen=True):
+    """What is known about a turn.
+
+    Attributes:
+        id: A UUID.
+        status: How it stands or ended.
+        model: The model that it started with.
+        started_at: When it began.
+        ended_at: None while it is open or paused.
+        tokens: What it used.
+        cost: In dollars. None when unknown.
+    """
+
     id: str
-    status: str
+    status: TurnStatus
     model: str | None
     started_at: str
     ended_at: str | None
@@ -191,13 +373,25 @@ class TurnInfo(Struct, frozen=True):
 
 
 class Hit(Struct, frozen=True):
-    """A passage that a search found. `highlights` are (start, end) places in `snippet`."""
+    """A passage that a search found.
+
+    Attributes:
+        session_id: The session that it is in.
+        seq: Its line in the log.
+        snippet: One line of it, around the first match.
+        highlights: The (start, end) of each match in `snippet`.
+        kind: What the passage is.
+        ts: When it was written.
+        title: The session's title.
+        project: The project's slug.
+        score: Higher is better.
+    """
 
     session_id: str
     seq: int
     snippet: str
     highlights: tuple[tuple[int, int], ...]
-    kind: str
+    kind: HitKind
     ts: str
     title: str | None
     project: str
@@ -205,7 +399,16 @@ class Hit(Struct, frozen=True):
 
 
 class StatsRow(Struct, frozen=True):
-    """Totals for one day, project, model or tool. Tools have no tokens or cost of their own."""
+    """The totals of one day, project, model or tool.
+
+    Attributes:
+        key: Which one.
+        turns: How many there were.
+        tokens: None for a tool, which has none of its own.
+        cost: In dollars. None when unknown, and for a tool.
+        tool_calls: How many were made.
+        tool_errors: How many of them failed.
+    """
 
     key: str | None
     turns: int
@@ -216,15 +419,32 @@ class StatsRow(Struct, frozen=True):
 
 
 class Problem(Struct, frozen=True):
-    """Something wrong in a file. In a log, `seq` is also the line number."""
+    """Something that is wrong in a file.
+
+    Attributes:
+        log_path: The file. In a home it is relative to that.
+        kind: What is wrong, in a fixed word.
+        seq: The line's number.
+        detail: What is wrong, for people.
+    """
 
     log_path: str
-    kind: str
+    kind: ProblemKind
     seq: int | None
     detail: str
 
 
 class SyncReport(Struct, frozen=True):
+    """What a sync or a rebuild did.
+
+    Attributes:
+        sessions: How many the index now has.
+        files_read: Those that were new or changed.
+        files_removed: Those that were gone.
+        bytes_read: Of logs.
+        problems: All that the index knows of.
+    """
+
     sessions: int
     files_read: int
     files_removed: int
@@ -233,7 +453,16 @@ class SyncReport(Struct, frozen=True):
 
 
 class RepairReport(Struct, frozen=True):
-    """`original` is where the damaged file was kept; None on a dry run or with no damage."""
+    """What a repair did, or would do.
+
+    Attributes:
+        session_id: The session.
+        log_path: Its log, relative to the home.
+        cause: The first damage. None if there was none.
+        records: How many the log now has.
+        unreadable_lines: The numbers of those that were left out.
+        original: Where the damaged file is kept. None on a dry run.
+    """
 
     session_id: str
     log_path: str
@@ -244,7 +473,14 @@ class RepairReport(Struct, frozen=True):
 
 
 class LogRecord(Struct, frozen=True):
-    """One line of a log; `data` is all of it."""
+    """One line of a log.
+
+    Attributes:
+        seq: Its number, from 1.
+        type: The type of the record.
+        ts: When it was written.
+        data: All of the line.
+    """
 
     seq: int
     type: str
@@ -255,13 +491,21 @@ class LogRecord(Struct, frozen=True):
 class Entry(Struct, frozen=True):
     """A step of a transcript for people.
 
-    `kind` is prompt, answer, reasoning, system, tool_call, tool_result, compaction, child,
-    notice or damage. `name` is a tool's name or a child's id.
+    Attributes:
+        seq: The line that it comes from.
+        ts: When that was written.
+        kind: What it is.
+        text: What it says.
+        name: A tool's name, or a child's id.
+        is_error: Whether it tells of a failure.
+        message_id: The message that it is part of.
+        call_id: The tool call that it belongs to.
+        body: The whole message, on its first entry.
     """
 
     seq: int
     ts: str
-    kind: str
+    kind: EntryKind
     text: str
     name: str | None = None
     is_error: bool = False
@@ -271,12 +515,32 @@ class Entry(Struct, frozen=True):
 
 
 class DataEntry(Struct, frozen=True):
+    """A value that `add_data` stored.
+
+    Attributes:
+        seq: Its line in the log.
+        ts: When it was stored.
+        value: The value.
+    """
+
     seq: int
     ts: str
     value: Any
 
 
 class Project(Struct, frozen=True):
+    """All that ran in one working directory.
+
+    Attributes:
+        slug: The name of its folder in the home.
+        cwd: The working directory.
+        name: As set, or else the directory's.
+        tenant: Whose it is.
+        max_depth: How far below its root a child may be.
+        max_width: How many children of one session may be at work at once.
+        max_intervention_depth: How long a chain of interventions may be.
+    """
+
     slug: str
     cwd: str | None
     name: str
@@ -287,6 +551,16 @@ class Project(Struct, frozen=True):
 
 
 class Thread(Struct, frozen=True):
+    """A group of a project's sessions.
+
+    Attributes:
+        id: A UUID.
+        name: What you called it.
+        project: The project's slug.
+        created_at: When it was made.
+        archived: Whether it is closed to new sessions.
+    """
+
     id: str
     name: str
     project: str
@@ -295,6 +569,22 @@ class Thread(Struct, frozen=True):
 
 
 class Note(Struct, frozen=True):
+    """Something that a project remembers.
+
+    Attributes:
+        id: The note's id.
+        project: The project's slug.
+        title: Its title.
+        content: The note itself.
+        created_at: When it was made.
+        updated_at: When it was last changed.
+        summary: The note in short.
+        format: What the content is.
+        tags: Its labels.
+        metadata: Any JSON object of your own.
+        status: An archived note is left out of lists.
+    """
+
     id: str
     project: str
     title: str
@@ -309,11 +599,28 @@ class Note(Struct, frozen=True):
 
 
 class NotePage(Struct, frozen=True):
+    """The first of the notes that match.
+
+    Attributes:
+        notes: Last changed first.
+        total: How many match in all.
+    """
+
     notes: list[Note]
     total: int
 
 
 class Handoff(Struct, frozen=True):
+    """A handoff or a broadcast that took place.
+
+    Attributes:
+        id: A UUID.
+        owner_version: The session's version after it.
+        recipients: Who got the session.
+        child_ids: A child for each recipient.
+        previous_actor: Who owned the session before.
+    """
+
     id: str
     owner_version: int
     recipients: tuple[Actor, ...]
@@ -322,6 +629,19 @@ class Handoff(Struct, frozen=True):
 
 
 class Checkpoint(Struct, frozen=True):
+    """A point in a turn to replay or fork from.
+
+    Attributes:
+        id: A UUID.
+        session_id: The session.
+        turn_id: The turn.
+        iteration: How many answers the turn had by then.
+        through_seq: The last line of the log before it.
+        created_at: When it was made.
+        tokens: What the turn had used by then.
+        state: The value that was kept with it.
+    """
+
     id: str
     session_id: str
     turn_id: str
@@ -333,6 +653,15 @@ class Checkpoint(Struct, frozen=True):
 
 
 class CompletedTool(Struct, frozen=True):
+    """A tool call that has its result.
+
+    Attributes:
+        call_id: The call.
+        name: The tool.
+        result: What it gave.
+        is_error: Whether it failed.
+    """
+
     call_id: str
     name: str | None
     result: Any
@@ -340,7 +669,16 @@ class CompletedTool(Struct, frozen=True):
 
 
 class Decision(Struct, frozen=True):
-    """A question that a paused turn waits on."""
+    """A question that a paused turn waits on.
+
+    Attributes:
+        id: What `resolve_decision` takes.
+        session_id: The session.
+        turn_id: The turn.
+        request: What is asked.
+        requested_at: When it was.
+        deadline_at: When the answer is due.
+    """
 
     id: str
     session_id: str
@@ -351,13 +689,29 @@ class Decision(Struct, frozen=True):
 
 
 class Replay(Struct, frozen=True):
+    """A conversation as it was at an earlier point.
+
+    Attributes:
+        messages: Ready to give to a model.
+        checkpoint: The checkpoint, if it is at one.
+        attribution: Where it came from.
+    """
+
     messages: list[Body]
     checkpoint: Checkpoint | None
     attribution: Attribution
 
 
 class ImportReport(Struct, frozen=True):
-    """Counts of sessions, and each file or line that could not be read."""
+    """What an import did, or would do.
+
+    Attributes:
+        added: Sessions that were new.
+        updated: Sessions that had grown.
+        unchanged: Sessions that had not.
+        messages: Messages that were new.
+        unreadable: Each file or line that could not be read.
+    """
 
     added: int
     updated: int

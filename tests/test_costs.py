@@ -13,10 +13,9 @@ import pytest
 
 import namzu_store
 from namzu_store import ExternalRef, NotFoundError, SessionWriter, Store, Turn
+from namzu_store.engine import journals, reading
 from namzu_store.index.build import derive
 from namzu_store.index.query import filters, search
-from namzu_store.engine import journal
-from namzu_store.engine import reading
 from tests import growing_home
 from tests.growing_home import REF, SHARED
 from tests.support import say
@@ -286,7 +285,7 @@ def homes(tmp_path_factory, meter):
         patch.setattr("namzu_store.log.endings._WORTH_A_HINT", 1)
         patch.setattr(os, "fsync", lambda fd: None)  # thousands of new folders would wait on it
         # Below these sizes the simple way is taken. They bound its cost, and homes here are small.
-        patch.setattr(journal, "CHECKED_WHOLE_UP_TO", 16 << 10)
+        patch.setattr(journals, "CHECKED_WHOLE_UP_TO", 16 << 10)
         patch.setattr(reading, "_FOLDED_WHOLE_UP_TO", 16 << 10)
         patch.setattr(filters, "_FEW", SIZE // 2)
         built = []

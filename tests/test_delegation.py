@@ -228,7 +228,7 @@ def test_delete_is_guarded_idempotent_and_leaves_no_trace(store, home, refuses):
     assert store.delete(session.id) == [] and store.get(session.id) is None
     assert on_disk(home, "zebrafish") == [] and not list(home.glob(f"projects/*/{session.id}*"))
     assert [hit.session_id for hit in store.search("bystander")] == [kept]
-    with store._context.index.database.connection() as db:
+    with store._home.index.database.connection() as db:
         db.execute("insert into _words (_words) values ('integrity-check')")
 
 

@@ -255,8 +255,8 @@ def test_with_a_watcher_a_new_reader_sees_all_that_came_before_it(home, reader, 
             logs.append(Log(home, f"p.{rng.randrange(9)}", parent=rng.choice([None, *logs[-3:]])))
             rng.choice(logs).add("iteration_started")
             with namzu_store.open(home) as fresh:
-                assert fresh._context.index._ask_watcher()
-                listed = fresh._context.index.peek(
+                assert fresh._home.index._ask_watcher()
+                listed = fresh._home.index.peek(
                     lambda db: dict(db.execute("select id, records from sessions"))
                 )
             assert listed == {log.id: log.seq for log in logs}

@@ -305,7 +305,7 @@ def pack(folder):
 def test_a_tenants_bundle_goes_to_its_own_project_whatever_folder_it_names(reader, home):
     theirs, ours = Theirs(reader), reader.for_tenant("ours")
     before = files_of(home / "projects" / theirs.project)
-    log = Log("made", theirs.project, tenantId=ours._context.tenant.id)
+    log = Log("made", theirs.project, tenantId=ours._scope.tenant.id)
     assert transfer.import_history(ours, "bundle", pack("made")).added == 1
     assert files_of(home / "projects" / theirs.project) == before
     assert ours.get(log.id).project in {project.slug for project in ours.projects.list()}
@@ -329,7 +329,7 @@ def test_a_tenants_own_bundle_comes_back_whole_in_another_home(store, tmp_path):
 def test_a_tenants_bundle_that_names_anothers_things_is_refused(store, home, named):
     theirs, ours = Theirs(store), store.for_tenant("ours")
     parent = theirs.session if named == "parent" else None
-    log = Log("made", parent=parent, tenantId=ours._context.tenant.id)
+    log = Log("made", parent=parent, tenantId=ours._scope.tenant.id)
     if named == "folder":
         (below := log.folder / theirs.session / "subagents").mkdir(parents=True)
         log.path.rename(below / log.path.name)

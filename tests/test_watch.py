@@ -175,7 +175,7 @@ def test_with_no_watches_left_it_scans_and_says_so_once(home, reader, monkeypatc
         shows(reader, log := Log(home))
         eventually(lambda: len(failures) > 2)
         active.clear()
-        eventually(reader._context.index._ask_watcher)
+        eventually(reader._home.index._ask_watcher)
         shows(reader, log.turn("by events again"))
     assert [record.message.endswith("scanning it instead") for record in caplog.records] == [True]
 

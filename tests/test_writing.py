@@ -19,8 +19,8 @@ from namzu_store import (
     RefusedError,
     TurnStateError,
 )
-from namzu_store.log import layout
 from namzu_store.engine import reading
+from namzu_store.log import layout
 from tests.format_checker import check_log
 from tests.logs import Log
 from tests.support import chat, contents, files_of, output, python, run, say

@@ -19,11 +19,10 @@ import click
 import msgspec
 
 import namzu_store
-from namzu_store import Deliverable, ExternalRef, WorkspaceSpec, transfer
+from namzu_store import Deliverable, ExternalRef, Filters, WorkspaceSpec, transfer
 from namzu_store.cli.main import cli
 from namzu_store.format import drafts
 from namzu_store.index.query.sql import public_tables
-from namzu_store.api.queries import Filters
 
 KEPT = Path(__file__).parents[1] / "tests/compatibility"
 _ADAPTERS = {

@@ -21,12 +21,12 @@ from claude_agent_sdk import (
 
 from namzu_store import values
 from namzu_store.adapters.conversations import Conversation, mirror, to_the_end
+from namzu_store.api.view import View
+from namzu_store.api.writer import SessionWriter
 from namzu_store.dialects import text
 from namzu_store.errors import RefusedError
 from namzu_store.format.spend import NOTHING, Spend
 from namzu_store.model import Body, ExternalRef
-from namzu_store.api.view import View
-from namzu_store.api.writer import SessionWriter
 from namzu_store.transfer import claude_lines, lines
 from namzu_store.transfer.claude_lines import Line
 

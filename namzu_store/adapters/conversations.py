@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
+from namzu_store.api.view import View
+from namzu_store.api.writer import SessionWriter
 from namzu_store.dialects import text
 from namzu_store.errors import NotFoundError, RefusedError
 from namzu_store.model import Body, DataEntry, ExternalRef
-from namzu_store.api.view import View
-from namzu_store.api.writer import SessionWriter
 
 T = TypeVar("T")
 

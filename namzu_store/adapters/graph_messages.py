@@ -7,10 +7,10 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 
 from namzu_store.adapters.conversations import mirror
+from namzu_store.api.writer import SessionWriter
 from namzu_store.dialects import text
 from namzu_store.format import drafts
 from namzu_store.model import Body
-from namzu_store.api.writer import SessionWriter
 from namzu_store.transfer import lines
 
 _ROLES = {"human": "user", "ai": "assistant", "tool": "tool", "AIMessageChunk": "assistant"}

@@ -25,9 +25,9 @@ from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
 from namzu_store.adapters import graph_log, graph_messages
 from namzu_store.adapters.conversations import Conversation, to_the_end
 from namzu_store.adapters.graph_log import Found, Key, Record, Values, pack, unpack
+from namzu_store.api.view import View
 from namzu_store.errors import InvalidInputError, RefusedError
 from namzu_store.model import ExternalRef
-from namzu_store.api.view import View
 
 PROTOCOL = "langgraph"
 _CACHED_THREADS = 256

@@ -11,8 +11,8 @@ from agents import TResponseInputItem
 from agents.memory import SessionABC, SessionSettings
 
 from namzu_store.adapters.conversations import Conversation, mirror, to_the_end
-from namzu_store.model import ExternalRef
 from namzu_store.api.view import View
+from namzu_store.model import ExternalRef
 from namzu_store.transfer.responses import body_of
 
 PROTOCOL = "openai-agents"

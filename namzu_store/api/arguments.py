@@ -1,22 +1,96 @@
-"""Checks on callers' values that several operations take."""
+"""Checks on callers' arguments. Each gives the value as the layers below take it."""
 
-from collections.abc import Iterable
+import math
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeVar, get_args
 
 import msgspec
 
 from namzu_store import values
-from namzu_store.dialects import text
+from namzu_store.dialects.text import MAX_TITLE
+from namzu_store.engine.scope import Scope
 from namzu_store.errors import InvalidInputError
-from namzu_store.model import Actor, Deliverable, Edge
-from namzu_store.sessions.context import Context
+from namzu_store.model import MAX_TAGS, Actor, Deliverable, Edge, Progress
 
-MAX_TAGS = 256
+T = TypeVar("T")
+
 _NEEDS = {
     "file": ("path", "sha256", "size"),
     "summary": ("session_id",),
     "message": ("session_id", "message_id"),
     "blob": ("uri",),
 }
+
+
+def _refusal(what: str, expected: str, given: object) -> InvalidInputError:
+    return InvalidInputError(f"{what} must be {expected}, not {given!r:.60}")
+
+
+def instance(given: object, kind: type[T], what: str) -> T:
+    if not isinstance(given, kind):
+        raise _refusal(what, f"of type {kind.__name__}", given)
+    return given
+
+
+def text(given: object, what: str) -> str:
+    return instance(given, str, what)
+
+
+def optional(given: object, kind: type[T], what: str) -> T | None:
+    return None if given is None else instance(given, kind, what)
+
+
+def one_of(given: T, choices: object, what: str) -> T:
+    """`choices` is a Literal."""
+    if given not in get_args(choices):
+        raise _refusal(what, f"one of {', '.join(get_args(choices))}", given)
+    return given
+
+
+def listed(given: Iterable[T], kind: Any, what: str) -> list[T]:
+    """A string stands for a list of one."""
+    if not isinstance(given, Iterable) or isinstance(given, Mapping | bytes):
+        raise _refusal(what, "a list", given)
+    items: list[Any] = [given] if isinstance(given, str) else list(given)
+    if wrong := [item for item in items if not isinstance(item, kind)]:
+        raise InvalidInputError(f"{what} cannot hold {wrong[0]!r:.60}")
+    return items
+
+
+def count(given: object, what: str) -> int:
+    if type(given) is not int or given < 0:
+        raise _refusal(what, "a whole number from 0", given)
+    return min(given, 2**48)
+
+
+def limit(given: object, what: str = "the limit") -> int | None:
+    """None and 0 both mean all."""
+    return None if given is None else count(given, what) or None
+
+
+def seconds(given: object, what: str) -> float:
+    if not isinstance(given, int | float) or math.isnan(given):
+        raise _refusal(what, "a number of seconds", given)
+    return given
+
+
+def path(given: object, what: str) -> str:
+    name = os.fspath(given) if isinstance(given, os.PathLike) else given
+    if not isinstance(name, str) or "\0" in name:
+        raise _refusal(what, "a path", given)
+    return name
+
+
+def directory(given: object) -> str:
+    """A working directory, or a project's slug."""
+    return values.label(path(given, "a working directory"), "a working directory")
+
+
+def progress(given: Progress | None) -> Progress | None:
+    if given is not None and not callable(given):
+        raise _refusal("progress", "a function", given)
+    return given
 
 
 def actor(given: Actor | str) -> Actor:
@@ -27,33 +101,32 @@ def actor(given: Actor | str) -> Actor:
 
 
 def title(given: str) -> str:
-    return values.label(given, "a title", text.MAX_TITLE)
+    return values.label(given, "a title", MAX_TITLE)
 
 
 def tags(given: Iterable[str]) -> tuple[str, ...]:
-    listed = [given] if isinstance(given, str) else given
-    unique = tuple(sorted({values.label(tag, "a tag", 256) for tag in listed}))
+    unique = {values.label(tag, "a tag", 256) for tag in listed(given, str, "the tags")}
     if len(unique) > MAX_TAGS:
         raise InvalidInputError(f"there may be {MAX_TAGS} tags at most")
-    return unique
+    return tuple(sorted(unique))
 
 
-def deliverable(context: Context, given: Deliverable) -> Deliverable:
+def deliverable(scope: Scope, given: Deliverable) -> Deliverable:
     """One that names a session must be of a session that the caller may see."""
     found = values.checked(given, Deliverable, "the deliverable")
     if missing := [name for name in _NEEDS[found.kind] if getattr(found, name) is None]:
         raise InvalidInputError(f"a {found.kind} deliverable needs {', '.join(missing)}")
     if found.session_id:
-        return msgspec.structs.replace(found, session_id=context.require(found.session_id).id)
+        return msgspec.structs.replace(found, session_id=scope.require(found.session_id).id)
     return found
 
 
-def edge(context: Context, given: Edge) -> Edge:
+def edge(scope: Scope, given: Edge) -> Edge:
     found = values.checked(given, Edge, "the sub-session")
     if found.description is not None:
         values.label(found.description, "a description", 100_000)
     if (found.kind == "intervention") != (found.follows_up is not None):
         raise InvalidInputError("an intervention, and nothing else, names what it follows_up")
     if found.follows_up:
-        return msgspec.structs.replace(found, follows_up=deliverable(context, found.follows_up))
+        return msgspec.structs.replace(found, follows_up=deliverable(scope, found.follows_up))
     return found

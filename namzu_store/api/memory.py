@@ -1,51 +1,20 @@
-"""A project's notes."""
+"""`View.memory`."""
 
-import os
 from collections.abc import Iterable
 from typing import Any
 
-import msgspec
-
-from namzu_store import values
-from namzu_store.errors import InvalidInputError, NotFoundError
-from namzu_store.format import ids
-from namzu_store.index import words
-from namzu_store.index.query import catalogue
-from namzu_store.log import disk, hints, layout, scan
-from namzu_store.model import Note, NoteFormat, NotePage, NoteStatus
+from namzu_store import engine, operations
 from namzu_store.api import arguments
-from namzu_store.sessions.context import Context
-from namzu_store.engine.project_log import PathLike, ProjectLog
-
-MAX_NOTE = 1 << 20
-
-
-def stored(note: Note) -> dict[str, Any]:
-    """A note, checked, as its project's log holds it."""
-    values.label(note.title, "a note's title", 1000)
-    values.check(note.metadata, "metadata")
-    data: dict[str, Any] = msgspec.to_builtins(values.checked(note, Note, "the note"))
-    if len(values.dumps(data)) > MAX_NOTE:
-        raise InvalidInputError("a note may be 1 MiB at most")
-    if note.format == "json":
-        try:
-            values.loads(note.content)
-        except ValueError as error:
-            raise InvalidInputError(f"the note's content is not JSON: {error}") from None
-    del data["project"]
-    return data
-
-
-def _note(log: ProjectLog, data: dict[str, Any]) -> Note:
-    """A copy, so that a caller who changes its metadata does not change ours."""
-    return msgspec.convert(values.loads(values.dumps(data)) | {"project": log.slug}, Note)
+from namzu_store.engine.scope import Scope
+from namzu_store.format import ids
+from namzu_store.model import Note, NoteFormat, NotePage, NoteStatus, PathLike
 
 
 class Memory:
-    """`store.memory`."""
+    """Keeps a project's notes."""
 
-    def __init__(self, context: Context) -> None:
-        self._context = context
+    def __init__(self, scope: Scope) -> None:
+        self._scope = scope
 
     def create(
         self,
@@ -58,42 +27,30 @@ class Memory:
         tags: Iterable[str] = (),
         metadata: dict[str, Any] | None = None,
     ) -> Note:
+        """Add a note, of 1 MiB at most.
+
+        Args:
+            title: Up to 1,000 characters.
+            content: The note itself.
+            project: A working directory or a slug. A new project is made.
+            summary: The note in short.
+            format: What the content is. `json` is checked.
+            tags: Labels to filter by.
+            metadata: Any JSON object of your own.
+        """
         now, labels = ids.now(), arguments.tags(tags)
         note = Note(
             ids.new_id(), "", title, content, now, now, summary, format, labels, metadata or {}
         )
-        data = stored(note)
-        log = ProjectLog.find_or_make(self._context, project)
-        with disk.reporting("write to", self._context.home):
-            hints.leave(self._context.home, note.id, log.path)
-        log.put("note", data)
-        return _note(log, data)
-
-    def _holder(self, id: str) -> ProjectLog | None:
-        context, key = self._context, values.scrub(id)
-
-        def indexed() -> list[str]:
-            return context.query(lambda db: catalogue.projects_with_note(db, key))
-
-        slugs = indexed()
-        with disk.reporting("look for a note in", context.home):
-            hint = hints.read(context.home, key) if ids.is_uuid(key) else None
-            if not slugs and hint:  # another process made it
-                slugs = [layout.slug_of(context.relative(hint))]
-            if slugs and os.path.isfile(layout.project_log(context.home, slugs[0])):
-                return ProjectLog.find(context, slugs[0])
-            if not slugs and context.shared.finder.has_many_projects:
-                return None
-            logs = [layout.project_log(context.home, n) for n in scan.project_slugs(context.home)]
-        # Its project has moved, or was copied here.
-        moved = [layout.project_log(context.home, slug) for slug in slugs]
-        context.index.check([context.relative(log) for log in logs + moved])
-        return next((ProjectLog.find(context, slug) for slug in indexed()), None)
+        return operations.notes.create(self._scope, arguments.directory(project), note)
 
     def get(self, id: str) -> Note | None:
-        log = self._holder(id)
-        data = log.fact("note", id) if log else None
-        return _note(log, data) if log and data else None
+        """Return a note, or None if there is no such one.
+
+        Args:
+            id: The note's whole id.
+        """
+        return operations.notes.get(self._scope, arguments.text(id, "a note's id"))
 
     def update(
         self,
@@ -107,6 +64,18 @@ class Memory:
         metadata: dict[str, Any] | None = None,
         status: NoteStatus | None = None,
     ) -> Note:
+        """Change a note, and return it. What is None stays as it is.
+
+        Args:
+            id: The note's whole id.
+            title: Up to 1,000 characters.
+            content: The note itself.
+            summary: The note in short.
+            format: What the content is.
+            tags: All of its labels.
+            metadata: All of its metadata.
+            status: An archived note is left out of lists.
+        """
         given = {
             "title": title,
             "content": content,
@@ -115,26 +84,17 @@ class Memory:
             "tags": None if tags is None else arguments.tags(tags),
             "metadata": metadata,
             "status": status,
-            "updated_at": ids.now(),
         }
         changes = {name: value for name, value in given.items() if value is not None}
-        if log := self._holder(id):
-            with log.locked():
-                if before := log.fact("note", id):
-                    data = stored(msgspec.structs.replace(_note(log, before), **changes))
-                    log.put("note", data)
-                    return _note(log, data)
-        raise NotFoundError(f"no note {id!r}")
+        return operations.notes.update(self._scope, arguments.text(id, "a note's id"), changes)
 
     def delete(self, id: str) -> bool:
-        """Whether there was such a note. Its text stays in the project's append-only log."""
-        log = self._holder(id)
-        if log is None or not log.fact("note", id):
-            return False
-        log.put("note", {"id": id, "deleted": True})
-        if ids.is_uuid(id):
-            disk.discard(layout.place_hint(self._context.home, id))
-        return True
+        """Delete a note, and return whether there was one. Its text stays in the project's log.
+
+        Args:
+            id: The note's whole id.
+        """
+        return operations.notes.delete(self._scope, arguments.text(id, "a note's id"))
 
     def list(
         self,
@@ -145,18 +105,20 @@ class Memory:
         status: NoteStatus | None = "active",
         limit: int | None = 50,
     ) -> NotePage:
-        """Notes with all of the words and tags, last changed first. A status of None is any."""
-        log = ProjectLog.find(self._context, project)
-        if log is None:
-            return NotePage([], 0)
-        wanted, terms = set(arguments.tags(tags)), words.fold(text).split()
+        """List a project's notes, last changed first.
 
-        def fits(data: dict[str, Any]) -> bool:
-            if status not in (None, data.get("status")) or not wanted <= set(data.get("tags", ())):
-                return False
-            said = words.fold(f"{data['title']}\n{data.get('summary')}\n{data['content']}")
-            return all(term in said for term in terms)
-
-        found = [data for data in reversed(log.facts("note").values()) if fits(data)]
-        found.sort(key=lambda data: data["updated_at"], reverse=True)
-        return NotePage([_note(log, data) for data in found[: limit or None]], len(found))
+        Args:
+            text: Words that must all be in the title, summary or content.
+            project: A working directory or a slug.
+            tags: Labels that a note must all have.
+            status: None takes in any.
+            limit: The most to return. None or 0 gives all.
+        """
+        words, labels = arguments.text(text, "the text"), arguments.tags(tags)
+        if status is not None:
+            arguments.one_of(status, NoteStatus, "the status")
+        most = arguments.limit(limit)
+        log = engine.project_log.find(self._scope, arguments.directory(project))
+        return (
+            operations.notes.matching(log, words, labels, status, most) if log else NotePage([], 0)
+        )

@@ -1,26 +1,30 @@
-"""Projects: their names, limits and moves."""
+"""`View.projects`."""
 
-from namzu_store import values
+from namzu_store import engine, operations, values
+from namzu_store.api import arguments
+from namzu_store.engine.scope import Scope
 from namzu_store.errors import InvalidInputError
 from namzu_store.index.query import catalogue
-from namzu_store.log import disk, layout, scan
-from namzu_store.model import Project
-from namzu_store.operations import intents
-from namzu_store.sessions.context import Context
-from namzu_store.engine.project_log import PathLike, ProjectLog, real_cwd
+from namzu_store.model import PathLike, Project
 
 
 class Projects:
-    """`store.projects`. A project is named by its working directory or its slug."""
+    """Names, limits and moves projects. A project is all that ran in one working directory."""
 
-    def __init__(self, context: Context) -> None:
-        self._context = context
+    def __init__(self, scope: Scope) -> None:
+        self._scope = scope
 
     def list(self) -> list[Project]:
-        return self._context.query(lambda db: catalogue.projects(db, self._context.tenant.id))
+        """List the projects by slug."""
+        return self._scope.home.query(lambda db: catalogue.projects(db, self._scope.tenant.id))
 
     def get(self, project: PathLike = ".") -> Project | None:
-        found = ProjectLog.find(self._context, project)
+        """Return a project, or None if there is no such one.
+
+        Args:
+            project: A working directory or a slug.
+        """
+        found = engine.project_log.find(self._scope, arguments.directory(project))
         return found.project() if found else None
 
     def configure(
@@ -32,7 +36,15 @@ class Projects:
         max_width: int | None = None,
         max_intervention_depth: int | None = None,
     ) -> Project:
-        """Set a project's name or limits, making the project if it is new."""
+        """Set a project's name or limits, and return it. What is None stays as it is.
+
+        Args:
+            project: A working directory or a slug. A new project is made.
+            name: What to show it as and filter by.
+            max_depth: How far below its root a child may be.
+            max_width: How many children of one session may be at work at once.
+            max_intervention_depth: How long a chain of interventions may be.
+        """
         limits = {
             "max_depth": max_depth,
             "max_width": max_width,
@@ -43,25 +55,21 @@ class Projects:
             raise InvalidInputError(f"limits are whole numbers from 0, not {changes}")
         if name is not None:
             changes["name"] = values.label(name, "a project's name", 256)
-        log = ProjectLog.find_or_make(self._context, project)
+        log = engine.project_log.find_or_make(self._scope, arguments.directory(project))
         if changes:
             log.configure(changes)
         return log.project()
 
     def move(self, project: PathLike, to: PathLike) -> Project:
-        """Keep a checkout's history under its new path, merged with any that is already there."""
-        context, cwd = self._context, real_cwd(to)
-        ProjectLog.require(context, project)
-        with context.structure():
-            old = ProjectLog.require(context, project)
-            if old.file().cwd == cwd:
-                return old.project()
-            folder = f"{layout.PROJECTS}/{old.slug}"
-            with disk.reporting("read", f"{context.home}/{folder}"):
-                for name in scan.Scan(context.home).add([folder]).files:
-                    if layout.session_id_of(name):
-                        intents.require_no_writer(f"{context.home}/{name}")
-            owner = context.as_tenant(old.tenant())
-            new = ProjectLog.ensure(owner, cwd, old.file().project_id)
-            intents.carry_out(owner, intents.Intent(move=(old.slug, new.slug)))
-        return new.project()
+        """Keep a checkout's history under its new path, merged with any that is already there.
+
+        Args:
+            project: The old working directory, or the slug.
+            to: The new working directory.
+
+        Raises:
+            SessionBusyError: A session of the project has a writer.
+        """
+        return operations.move.move(
+            self._scope, arguments.directory(project), arguments.directory(to)
+        )

@@ -1,29 +1,32 @@
-"""The owner's view of a home."""
+"""The owner's view of a home, and how to open one."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import Any, Self
 
+from namzu_store import operations
+from namzu_store.api import arguments
+from namzu_store.api.view import View
+from namzu_store.api.watcher import Watcher
+from namzu_store.engine.home import Home
+from namzu_store.engine.scope import Scope
+from namzu_store.engine.tenants import Tenant
 from namzu_store.errors import InvalidInputError
+from namzu_store.index import query as queries
 from namzu_store.index.query import catalogue
 from namzu_store.log import layout
-from namzu_store.model import Problem, RepairReport, SyncReport
-from namzu_store.sessions.context import Context, Shared, Tenant
-from namzu_store.api.view import View
+from namzu_store.model import Durability, PathLike, Problem, Progress, RepairReport, SyncReport
+from namzu_store.workspaces.driver import WorkspaceDriver
 
-if TYPE_CHECKING:
-    from namzu_store.index.watch.watcher import Watcher
-    from namzu_store.workspaces.driver import WorkspaceDriver
-
-Progress = Callable[[int, int], None]
+_DRIVER_METHODS = ("plan", "create", "inspect", "dispose")
 
 
 class Store(View):
-    """Everything in a home. Get one from `namzu_store.open`."""
+    """Reads and writes everything in a home. Get one from `namzu_store.open`."""
 
-    def __init__(self, shared: Shared) -> None:
-        super().__init__(Context(shared))
+    def __init__(self, home: Home) -> None:
+        super().__init__(Scope(home))
         self._watchers: list[Watcher] = []
 
     def __enter__(self) -> Self:
@@ -33,107 +36,142 @@ class Store(View):
         self.close()
 
     def close(self) -> None:
-        """Also closes the writers and watchers that are still open."""
-        shared = self._context.shared
+        """Close the store, with the writers and watchers that are still open."""
         with ExitStack() as stack:
-            stack.callback(shared.index.close)
-            stack.callback(setattr, shared, "closed", True)
-            for watcher in self._watchers:
-                stack.callback(watcher.close)
-            for writer in list(shared.writers.values()):
-                stack.callback(writer.close)
+            stack.callback(self._home.index.close)
+            stack.callback(setattr, self._home, "closed", True)
+            for part in (*self._watchers, *self._home.writers):
+                stack.callback(part.close)
 
     @property
     def home(self) -> str:
-        return self._context.home
+        """The real path of the home."""
+        return self._home.path
 
     @property
     def index_path(self) -> str:
-        return self._context.index.path
+        """The path by which other programs can open the index."""
+        return self._home.index.path
 
     def for_tenant(self, name: str) -> View:
-        return View(self._context.as_tenant(Tenant.named(name)))
+        """Return a view that holds one tenant's data and nothing else.
+
+        Args:
+            name: Any name for the tenant. It needs no setting up.
+        """
+        return View(Scope(self._home, Tenant.named(name)))
 
     def sync(self, *, progress: Progress | None = None) -> SyncReport:
-        """Read what changed in the home. `progress` gets the bytes done and the bytes to do."""
-        return self._sync(False, progress)
+        """Index what has changed in the home.
+
+        Args:
+            progress: Called with the bytes done and the bytes to do.
+        """
+        return self._sync(False, arguments.progress(progress))
 
     def rebuild(self, *, progress: Progress | None = None) -> SyncReport:
-        """Read everything again, on all cores. Readers see the old rows until it is done."""
-        return self._sync(True, progress)
+        """Index everything anew, on all cores. Readers see the old rows until it is done.
+
+        Args:
+            progress: Called with the bytes done and the bytes to do.
+        """
+        return self._sync(True, arguments.progress(progress))
 
     def _sync(self, afresh: bool, progress: Progress | None) -> SyncReport:
-        self._context.enter()
-        work = self._context.index.sync(afresh=afresh, progress=progress)
+        self._home.enter()
+        work = self._home.index.sync(afresh=afresh, progress=progress)
         done = (work.files_read, work.files_removed, work.bytes_read) if work else (0, 0, 0)
-        return self._context.query(
+        return self._home.query(
             lambda db: SyncReport(catalogue.session_count(db), *done, catalogue.problems(db))
         )
 
-    def watch(self) -> "Watcher":
-        """Sync, then keep the index fresh from a thread. A home takes one watcher at a time."""
-        from namzu_store.index.watch.watcher import Watcher
+    def watch(self) -> Watcher:
+        """Sync, and then keep the index fresh from a thread.
 
-        self._context.enter()
-        self._watchers.append(Watcher(self._context.index))
-        return self._watchers[-1]
+        Raises:
+            RefusedError: The index has a watcher already.
+        """
+        self._home.enter()
+        watcher = Watcher(self._home.index)
+        self._watchers.append(watcher)
+        return watcher
 
     def sql(
         self, query: str, parameters: Sequence[Any] | Mapping[str, Any] = (), *, timeout: float = 10
     ) -> list[dict[str, Any]]:
-        """Run read-only SQL on the public tables, for `timeout` seconds at most."""
-        from namzu_store.index.query import sql
+        """Run read-only SQL on the public tables, and return the rows.
 
-        return self._context.query(lambda db: sql.run(db, query, parameters, timeout))
+        Args:
+            query: The SQL. `schema` describes the tables.
+            parameters: Values for its `?` or `:name` marks.
+            timeout: Seconds after which it is stopped.
+
+        Raises:
+            QueryError: The SQL is wrong, would write, or is too slow.
+        """
+        arguments.text(query, "the query")
+        arguments.seconds(timeout, "the timeout")
+        return self._home.query(lambda db: queries.sql.run(db, query, parameters, timeout))
 
     def schema(self) -> str:
-        """The public tables, as commented SQL."""
-        from namzu_store.index.query import sql
-
-        return sql.public_schema()
+        """Return the public tables as commented SQL."""
+        return queries.sql.public_schema()
 
     def problems(self) -> list[Problem]:
-        """What indexing found wrong."""
-        return self._context.query(catalogue.problems)
+        """List what indexing found wrong."""
+        return self._home.query(catalogue.problems)
 
     def verify(self, *, progress: Progress | None = None) -> list[Problem]:
-        """Read every log and spill again and compare with the index.
+        """Read every log, spill and bundle again, compare with the index, and list what is wrong.
 
         A `torn_tail` is what a crash leaves, not damage: no acknowledged write is in it.
-        """
-        from namzu_store.index import verify
-        from namzu_store.log import sweep
 
-        self._context.enter()
-        sweep.warn_on_verify(self.home)
-        return verify.verify(self._context.index, progress)
+        Args:
+            progress: Called with the bytes done and the bytes to do.
+        """
+        self._home.enter()
+        return operations.verify.verify(self._home, arguments.progress(progress))
 
     def repair(self, id: str, *, dry_run: bool = False) -> RepairReport:
         """Chain a damaged log's readable records anew, keeping the original aside.
 
-        A project's slug in place of an id mends that project's own log.
+        Args:
+            id: The session, as for `get`, or a project's slug for that project's own log.
+            dry_run: Only report what would be done.
         """
-        from namzu_store.operations import repair_
+        return operations.repair.repair_log(self._home, arguments.text(id, "the id"), dry_run)
 
-        return repair_.mend(self._context, id, dry_run)
+    def register_workspace_driver(self, kind: str, driver: WorkspaceDriver) -> None:
+        """Add a kind of workspace to this store.
 
-    def register_workspace_driver(self, kind: str, driver: "WorkspaceDriver") -> None:
-        self._context.shared.workspaces.drivers[kind] = driver
+        Args:
+            kind: What a `WorkspaceSpec` names it by.
+            driver: What makes and removes workspaces of that kind.
+        """
+        if not any(hasattr(driver, method) for method in _DRIVER_METHODS):
+            raise InvalidInputError(f"{driver!r:.60} is not a WorkspaceDriver")
+        self._home.workspaces.drivers[arguments.text(kind, "the kind")] = driver
+
+
+def open_home(path: str, index: str | None, durable: bool) -> Home:
+    return Home(path, index, durable, lambda: operations.recovery)
 
 
 def open(
-    home: str | os.PathLike[str] | None = None,
-    index: str | os.PathLike[str] | None = None,
-    *,
-    durability: Literal["full", "process"] = "full",
+    home: PathLike | None = None, index: PathLike | None = None, *, durability: Durability = "full"
 ) -> Store:
-    """Open a home: `NAMZU_HOME` or `~/.namzu` by default. Nothing is read or made yet.
+    """Open a home. Nothing is read or made yet.
 
-    With `durability="process"` appends are not synced: much faster, and they survive a crash
-    of the program but not of the machine.
+    Args:
+        home: The folder of the logs. By default `NAMZU_HOME`, or else `~/.namzu`.
+        index: The index file. By default `NAMZU_INDEX`, or else `index.sqlite` in the home.
+        durability: With `"process"` appends are not synced. That is much faster, and they
+            survive a crash of the program but not of the machine.
     """
-    if durability not in ("full", "process"):
-        raise InvalidInputError(f"durability is 'full' or 'process', not {durability!r}")
-    index = index or os.environ.get("NAMZU_INDEX")
-    path = os.path.realpath(os.path.expanduser(index)) if index else None
-    return Store(Shared(layout.find_home(home), path, durability == "full"))
+    arguments.one_of(durability, Durability, "durability")
+    folder = layout.find_home(None if home is None else arguments.path(home, "the home"))
+    given = index or os.environ.get("NAMZU_INDEX")
+    path = (
+        os.path.realpath(os.path.expanduser(arguments.path(given, "the index"))) if given else None
+    )
+    return Store(open_home(folder, path, durability == "full"))

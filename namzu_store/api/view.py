@@ -2,38 +2,38 @@
 
 from collections.abc import Iterable
 from functools import cached_property
-from typing import TYPE_CHECKING
 
-from namzu_store.log import layout
-from namzu_store.model import Actor, ExternalRef, WorkspaceSpec
+from namzu_store import operations, values
+from namzu_store.api import arguments
+from namzu_store.api.archive import Archive
+from namzu_store.api.delegation import Delegation
+from namzu_store.api.files import SessionFiles
+from namzu_store.api.memory import Memory
+from namzu_store.api.projects import Projects
 from namzu_store.api.queries import Queries
-
-# Each part is imported on first use, so that a command starts with only what it needs.
-if TYPE_CHECKING:
-    from namzu_store.operations.archive import Archive
-    from namzu_store.api.delegation import Delegation
-    from namzu_store.api.memory import Memory
-    from namzu_store.api.workspaces import SessionFiles, Workspaces
-    from namzu_store.engine.project_log import PathLike
-    from namzu_store.api.projects import Projects
-    from namzu_store.api.replay import Replays
-    from namzu_store.api.threads import Threads
-    from namzu_store.api.writer import SessionWriter
+from namzu_store.api.replay import Replays
+from namzu_store.api.threads import Threads
+from namzu_store.api.workspaces import Workspaces
+from namzu_store.api.writer import SessionWriter
+from namzu_store.log import layout
+from namzu_store.model import Actor, ExternalRef, PathLike, WorkspaceSpec
 
 
 class View(Queries):
-    """A store as one tenant sees it. Threads may share it.
+    """Reads and writes a store as one tenant. Get one from `Store.for_tenant`.
 
     Lists hold only the tenant's data, and another tenant's id raises TenantIsolationError.
+    Threads may share a view.
     """
 
     @property
     def tenant(self) -> str | None:
-        return self._context.tenant.name
+        """The tenant's name, or None for the owner."""
+        return self._tenant.name
 
     def create_session(
         self,
-        cwd: "PathLike" = ".",
+        cwd: PathLike = ".",
         title: str | None = None,
         *,
         tags: Iterable[str] = (),
@@ -42,85 +42,127 @@ class View(Queries):
         actor: Actor | str | None = None,
         agent: str = "agent",
         workspace: WorkspaceSpec | None = None,
-    ) -> "SessionWriter":
-        """With a `ref`, the id is `id_for(ref)`, and a second session for it is refused."""
-        from namzu_store.operations import writers
+    ) -> SessionWriter:
+        """Start a session and return its writer.
 
-        return writers.create(self._context, cwd, title, tags, ref, thread, actor, agent, workspace)
+        Args:
+            cwd: The working directory, which says what project the session is in.
+            title: Without one, the start of the first prompt is shown.
+            tags: Labels to filter by.
+            ref: Your own name for the session. Its id is then `id_for(ref)`.
+            thread: The name of a thread to put it in, which is made if it is new.
+            actor: Who owns the session. A string is a user's id.
+            agent: The name of the agent that runs it.
+            workspace: A folder to make for it to work in.
 
-    def resume(self, id: str, *, wait: float = 0, brief: bool = False) -> "SessionWriter":
-        """A writer again. SessionBusyError if another still has it after `wait` seconds.
-
-        A `brief` one, to be closed within moments, opens faster: its lease is not renewed.
+        Raises:
+            RefusedError: There is a session for `ref`, or the thread is archived.
         """
-        from namzu_store.operations import writers
+        writer = operations.writers.of_new_session(
+            self._scope,
+            arguments.directory(cwd),
+            None if title is None else arguments.title(title),
+            arguments.optional(ref, ExternalRef, "the reference"),
+            tags=arguments.tags(tags),
+            thread=None if thread is None else values.label(thread, "a thread's name", 256),
+            actor=None if actor is None else arguments.actor(actor),
+            agent=values.label(agent, "an agent's name", 256),
+            workspace=workspace,
+        )
+        return SessionWriter(self._scope, writer)
 
-        return writers.resume(self._context, id, wait, brief=brief)
+    def resume(self, id: str, *, wait: float = 0, brief: bool = False) -> SessionWriter:
+        """Open a session's writer again.
+
+        Args:
+            id: The session, as for `get`.
+            wait: Seconds to wait for another writer to close.
+            brief: Open faster, for a writer that closes within moments: no lease is renewed.
+
+        Raises:
+            SessionBusyError: Another writer still has the session.
+        """
+        place, patience = self._scope.require(id), arguments.seconds(wait, "the wait")
+        writer = operations.writers.of_session(self._home, place.id, patience, brief=brief)
+        return SessionWriter(self._scope, writer)
 
     def get_or_create(
-        self, ref: ExternalRef, cwd: "PathLike" = ".", title: str | None = None, *, wait: float = 30
-    ) -> "SessionWriter":
-        """A writer for the reference's session. Racing processes get the same one, in turn."""
-        from namzu_store.operations import writers
+        self, ref: ExternalRef, cwd: PathLike = ".", title: str | None = None, *, wait: float = 30
+    ) -> SessionWriter:
+        """Open the writer of a reference's session, starting the session if there is none.
 
-        return writers.get_or_create(self._context, ref, cwd, title, wait)
+        Racing processes get the same session, one after the other.
+
+        Args:
+            ref: Your own name for the session.
+            cwd: The working directory of a new session.
+            title: The title of a new session.
+            wait: Seconds to wait for another writer to close.
+        """
+        writer = operations.writers.of_reference(
+            self._scope,
+            arguments.instance(ref, ExternalRef, "the reference"),
+            arguments.directory(cwd),
+            arguments.optional(title, str, "the title"),
+            arguments.seconds(wait, "the wait"),
+        )
+        return SessionWriter(self._scope, writer)
 
     def delete(
         self, id: str, *, subtree: bool = False, force: bool = False, wait: float = 0
     ) -> list[str]:
         """Remove a session's log, side files, bundle, workspace and rows; return the ids removed.
 
-        One with a parent or children needs `subtree`, and uncommitted work needs `force`.
+        Args:
+            id: The session, as for `get`. One that does not exist is no error.
+            subtree: Also remove all below it. A session with a parent or children needs this.
+            force: Go on although a workspace has uncommitted work.
+            wait: Seconds to wait for writers to close.
         """
-        from namzu_store.operations import delete
+        patience = arguments.seconds(wait, "the wait")
+        return operations.delete.delete(self._scope, id, subtree, force, patience)
 
-        return delete.delete(self._context, id, subtree, force, wait)
+    def files(self, id: str) -> SessionFiles:
+        """Return the paths of a session's files.
 
-    def files(self, id: str) -> "SessionFiles":
-        from namzu_store.api.workspaces import SessionFiles
-
-        place = self._context.require(id)
-        project = layout.project_folder(self._context.home, place.slug)
+        Args:
+            id: The session, as for `get`.
+        """
+        place = self._scope.require(id)
+        project = layout.project_folder(self._home.path, place.slug)
         return SessionFiles(layout.log_of(place.path), project)
 
     @cached_property
-    def projects(self) -> "Projects":
-        from namzu_store.api.projects import Projects
-
-        return Projects(self._context)
-
-    @cached_property
-    def threads(self) -> "Threads":
-        from namzu_store.api.threads import Threads
-
-        return Threads(self._context)
+    def projects(self) -> Projects:
+        """Names, limits and moves projects."""
+        return Projects(self._scope)
 
     @cached_property
-    def delegation(self) -> "Delegation":
-        from namzu_store.api.delegation import Delegation
-
-        return Delegation(self._context)
-
-    @cached_property
-    def replay(self) -> "Replays":
-        from namzu_store.api.replay import Replays
-
-        return Replays(self._context)
+    def threads(self) -> Threads:
+        """Groups a project's sessions."""
+        return Threads(self._scope)
 
     @cached_property
-    def archive(self) -> "Archive":
-        from namzu_store.operations.archive import Archive
-
-        return Archive(self._context)
-
-    @cached_property
-    def memory(self) -> "Memory":
-        from namzu_store.api.memory import Memory
-
-        return Memory(self._context)
+    def delegation(self) -> Delegation:
+        """Links sessions, and hands them off."""
+        return Delegation(self._scope)
 
     @cached_property
-    def workspaces(self) -> "Workspaces":
-        from namzu_store.api.workspaces import Workspaces
+    def replay(self) -> Replays:
+        """Reads checkpoints, and starts again from an earlier point."""
+        return Replays(self._scope)
 
-        return Workspaces(self._context)
+    @cached_property
+    def archive(self) -> Archive:
+        """Moves sessions into cold storage and back."""
+        return Archive(self._scope)
+
+    @cached_property
+    def memory(self) -> Memory:
+        """Keeps a project's notes."""
+        return Memory(self._scope)
+
+    @cached_property
+    def workspaces(self) -> Workspaces:
+        """Makes and disposes of the folders that sessions work in."""
+        return Workspaces(self._scope)

@@ -1,187 +1,129 @@
-"""The one writer of a session."""
+"""A session's writer and its turns. Each makes the other, so they share a file."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
-from typing import Self
+from datetime import datetime
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
-import msgspec
-
-from namzu_store import values
-from namzu_store.dialects import text
-from namzu_store.errors import InvalidInputError, NotFoundError
-from namzu_store.format import drafts, ids, rules, spend
-from namzu_store.format import records as r
-from namzu_store.format.chain import Draft
+from namzu_store import engine, format, lazy, operations, values
+from namzu_store.api import arguments
+from namzu_store.api.details import SessionDetails
+from namzu_store.dialects import times
+from namzu_store.engine import blocks
+from namzu_store.engine.scope import Scope
+from namzu_store.errors import InvalidInputError
+from namzu_store.format import ids
 from namzu_store.model import (
     Actor,
-    Body,
+    Checkpoint,
     CompletionMode,
+    Decision,
     Deliverable,
     Edge,
     FailureMode,
-    KeyDecision,
-    Outcome,
-    Summary,
+    Message,
+    ReplacementReason,
+    RequestType,
     WorkspaceSpec,
 )
-from namzu_store.api import arguments
-from namzu_store.operations import create
-from namzu_store.engine import reading
-from namzu_store.operations import spawn
-from namzu_store.operations import summarize
-from namzu_store.sessions.details import SessionDetails
-from namzu_store.engine.journal import Journal
-from namzu_store.engine.running_turn import RunningTurn
-from namzu_store.api.turn import Turn
 
-_REPLACEMENT_REASONS = (
-    "history-repair", "guardrail_blocked", "guardrail_rewritten", "review", "pin-slot",
-    "outstanding_work", "structured_output",
-)  # fmt: skip
+T = TypeVar("T")
+
+
+async def _in_a_thread(call: Callable[[Any], T], argument: object) -> T:
+    result: T = await lazy.module("asyncio").to_thread(call, argument)
+    return result
 
 
 class SessionWriter(SessionDetails):
-    """Holds a session until it is closed. Threads may share it.
+    """Writes to one session, and holds it until it is closed. Threads may share it.
 
     Each call is on disk when it returns, and one that is refused has written nothing.
     """
-
-    def __init__(self, journal: Journal, *, is_spawned: bool = False) -> None:
-        super().__init__(journal)
-        self._is_spawned = is_spawned
-        self._inherits_turn = journal.mark.id is not None
-        self._turns: dict[str | None, RunningTurn] = {}
-        journal.context.shared.journals[self.id] = journal
-        journal.context.shared.writers[self.id] = self
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
-        try:
-            try:
-                self._finish(error)
-            except Exception:
-                raise
-            except BaseException:  # Ctrl-C
-                self._finish(error)
-                raise
-            self._journal.close()
-        except BaseException:
-            self._journal.close()
-            raise
-
-    def _finish(self, error: BaseException | None) -> None:
-        journal = self._journal
-        with journal.lock:
-            if journal.appender.closed:
-                return
-            turn = self._running()
-            if turn and (error or turn.is_implicit):
-                turn.end(error)
-        # A child that paused, or whose writer died, ends with the writer that ends that turn.
-        took_over = self._inherits_turn and journal.mark.id is None
-        if self._is_spawned or (took_over and spawn.is_at_work(journal)):
-            spawn.end(journal, failed=error is not None)
-        self._is_spawned = self._inherits_turn = False
+        self._writer.close(error)
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, kind: object, error: BaseException | None, trace: object) -> None:
-        import asyncio
-
-        await asyncio.to_thread(self.__exit__, kind, error, trace)
+        await _in_a_thread(self._writer.close, error)
 
     def close(self) -> None:
-        """A turn that you started and did not end shows as interrupted afterwards."""
-        self.__exit__(None, None, None)
+        """Let go of the session. A turn that you started and did not end shows as interrupted."""
+        self._writer.close()
 
     def batch(self) -> AbstractContextManager[None]:
-        """One write and one sync for all calls in the block; they are durable when it ends."""
-        return self._journal.batch()
+        """Make one write and one sync of all calls in a `with` block. They last once it ends.
 
-    def _running(self) -> RunningTurn | None:
-        phase, turn_id = self._journal.mark
-        return self._turns.get(turn_id) if phase == "running" else None
-
-    def _keep(self, turn: RunningTurn) -> None:
-        """With those that are active if its start fails, or the whole batch does."""
-        marks = self._journal.mark, self._journal.appender.committed.mark
-        kept = (turn, *(self._turns.get(mark.id) for mark in marks if mark.id != turn.id))
-        self._turns = {one.id: one for one in kept if one}
-
-    def _give_up_lost_turn(self) -> None:
-        if (turn := self._running()) and turn.is_lost:
-            self._journal.disown_turn()
+        It is no transaction: an exception keeps the calls before it.
+        """
+        return self._writer.journal.batch()
 
     def turn(
         self,
-        prompt: Body | str,
+        prompt: Message,
         *,
         model: str = "unknown",
         system_prompt: str | None = None,
         continues: bool = False,
-    ) -> Turn:
-        """Start a turn. One that was interrupted is closed as such; a paused one is in the way.
+    ) -> "Turn":
+        """Start a turn. One that was interrupted is first closed as such.
 
-        With `continues` it counts as more of the turn before, for work that comes in parts.
+        Args:
+            prompt: Its first message. A string is from the user.
+            model: The model that answers it.
+            system_prompt: Kept with the turn, and not among the messages.
+            continues: Count it as more of the turn before, for work that comes in parts.
+
+        Raises:
+            TurnStateError: A turn is running or paused.
         """
-        turn = RunningTurn(self._journal, ids.new_id())
+        body, turn = format.drafts.as_body(prompt), self._writer.new_turn()
+        values.label(model, "a model's name", 256)
+        arguments.optional(system_prompt, str, "a system prompt")
         try:
-            self._start(turn, drafts.as_body(prompt), model, system_prompt, continues)
-            return Turn(self, turn)
+            self._writer.start(turn, body, model, system_prompt, continues)
+            return Turn(self._scope, self._writer, turn)
         except BaseException:
             turn.reached_its_caller = False
             raise
 
-    def _start(
-        self,
-        turn: RunningTurn,
-        body: Body,
-        model: str,
-        system_prompt: str | None = None,
-        continues: bool = False,
-    ) -> str:
-        journal, prompt_id = self._journal, ids.new_id()
-        values.label(model, "a model's name", 256)
-        if not isinstance(system_prompt, str | None):
-            raise InvalidInputError(f"a system prompt is text, not {type(system_prompt).__name__}")
-        started = drafts.turn_started(turn.id, prompt_id, model, systemPrompt=system_prompt)
-        turn.progress.prompt_id = prompt_id
-        with journal.lock:
-            self._give_up_lost_turn()
-            before = self._ending_what_is_open()
-            if continues:
-                before.append(journal.fact("continuation", {}))
-            self._keep(turn)
-            return turn.add(body, *before, started, message_id=prompt_id)
+    def resume_turn(self) -> "Turn":
+        """Go on with the paused or interrupted turn."""
+        turn = self._writer.new_turn()
+        try:
+            self._writer.resume(turn)
+            return Turn(self._scope, self._writer, turn)
+        except BaseException:
+            turn.reached_its_caller = False
+            raise
 
-    def _ending_what_is_open(self) -> list[Draft]:
-        journal, running = self._journal, self._running()
-        if journal.mark.phase == "interrupted" and journal.mark.id:
-            closing = drafts.turn_cut_short(journal.mark.id, "interrupted")
-            return [closing, *spawn.lost_with_turn(journal)]
-        return [running.completion()] if running and running.is_implicit else []
+    def abandon_turn(self) -> None:
+        """Close the paused or interrupted turn as failed."""
+        self._writer.abandon()
 
-    def add_message(self, message: Body | str) -> str:
-        """Record a message, and return its id. A bare string is from the user.
+    def add_message(self, message: Message) -> str:
+        """Record a message, and return its id.
 
         Outside a turn of yours, each user message starts a turn that ends with the next one.
+
+        Args:
+            message: A dict with a `role`, or a string, which is from the user.
         """
-        body = drafts.as_body(message)
-        with self._journal.lock:
-            turn = self._running()
-            if turn and not (turn.is_implicit and text.is_prompt(body)):
-                return turn.add(body)
-            turn = RunningTurn(self._journal, ids.new_id(), is_implicit=True)
-            return self._start(turn, body, "unknown")
+        return self._writer.add_message(format.drafts.as_body(message))
 
-    async def add_message_async(self, message: Body | str) -> str:
-        """`add_message` without blocking the event loop on the disk."""
-        import asyncio
+    async def add_message_async(self, message: Message) -> str:
+        """Record a message as `add_message` does, without blocking the event loop on the disk.
 
-        return await asyncio.to_thread(self.add_message, message)
+        Args:
+            message: A dict with a `role`, or a string, which is from the user.
+        """
+        return await _in_a_thread(self.add_message, message)
 
     def add_usage(
         self,
@@ -193,113 +135,61 @@ class SessionWriter(SessionDetails):
         reasoning_tokens: int = 0,
         cost: float | None = None,
     ) -> None:
-        """As `Turn.add_usage`, for the running turn or else the last one."""
+        """Add one model call to the running turn, or else to the last one.
+
+        Args:
+            prompt_tokens: The tokens of its input, cached ones included.
+            completion_tokens: The tokens of its output, reasoning included.
+            cached_tokens: The input tokens that were read from a cache.
+            cache_write_tokens: The input tokens that were written to a cache.
+            reasoning_tokens: The output tokens that were reasoning.
+            cost: Dollars. Without it the cost is unknown, not zero.
+        """
         counts = prompt_tokens, completion_tokens, cached_tokens, cache_write_tokens
-        more, journal = spend.of_call(*counts, reasoning_tokens, cost), self._journal
-        with journal.lock:
-            if turn := self._running():
-                turn.spend(more)
-                return
-            with journal.read() as log:
-                has_turns = any(record.turn_id for record, _ in log.backwards(b"turnId"))
-            if journal.mark.id or not has_turns:
-                raise rules.refusal(journal.mark, "add usage")
-            journal.write(journal.fact("usage", more.payload()))
-
-    def resume_turn(self) -> Turn:
-        """Go on with the paused or interrupted turn."""
-        journal, turn = self._journal, None
-        try:
-            with journal.lock:
-                journal.appender.require_open()
-                self._give_up_lost_turn()
-                if journal.mark.id is None or journal.mark.phase == "running":
-                    raise rules.refusal(journal.mark, "resume a turn")
-                turn = RunningTurn(journal, journal.mark.id)
-                self._keep(turn)
-                turn.resume()
-            return Turn(self, turn)
-        except BaseException:
-            if turn:
-                turn.reached_its_caller = False
-            raise
-
-    def abandon_turn(self) -> None:
-        """Close the paused or interrupted turn as failed."""
-        journal = self._journal
-        with journal.lock:
-            self._give_up_lost_turn()
-            phase, turn_id = journal.mark
-            if turn_id is None or phase == "running":
-                raise rules.refusal(journal.mark, "abandon a turn")
-            abandoned = [drafts.turn_cut_short(turn_id, "abandoned")] if phase == "paused" else None
-            journal.write(*abandoned or self._ending_what_is_open())
+        self._writer.add_usage(format.spend.of_call(*counts, reasoning_tokens, cost))
 
     def replace_message(
-        self, message_id: str, message: Body, *, reason: str = "history-repair"
+        self, message_id: str, message: Message, *, reason: ReplacementReason = "history-repair"
     ) -> None:
-        """The old text stays in the log for audit, but is never shown or found again."""
-        body, journal = drafts.as_body(message), self._journal
-        if reason not in _REPLACEMENT_REASONS:
-            raise InvalidInputError(f"the reason must be one of {', '.join(_REPLACEMENT_REASONS)}")
-        with journal.lock:
-            with journal.read() as log:
-                messages = (x for x, _ in log.backwards() if isinstance(x, r.Message))
-                if not any(message.message_id == message_id for message in messages):
-                    raise NotFoundError(f"session {self.id} has no message {message_id!r}")
-            replacement = drafts.replacement(message_id, body, reason, journal.spill)
-            if turn := self._running():
-                turn.replace(message_id, body, replacement)
-            else:
-                journal.write(replacement)
+        """Give a message another body. The old one stays in the log, but is never shown or found.
+
+        Args:
+            message_id: The id that adding the message returned.
+            message: The new body.
+            reason: Why, in the format's words.
+        """
+        arguments.text(message_id, "a message's id")
+        arguments.one_of(reason, ReplacementReason, "the reason")
+        self._writer.replace_message(message_id, format.drafts.as_body(message), reason)
 
     def compact(
         self,
-        summary: str | Iterable[Body],
+        summary: str | Iterable[Message],
         *,
         keep_last: int = 0,
         keep: Iterable[str] = (),
         tokens_before: int = 0,
         tokens_after: int = 0,
     ) -> None:
-        """Make the model's context a summary, plus the last messages and those named in `keep`.
+        """Shorten the model's context to a summary and some messages. Transcripts keep them all.
 
-        Transcripts and search still have everything.
+        Args:
+            summary: Text, which becomes a system message, or the messages that stand for the rest.
+            keep_last: How many of the last messages to keep. No call is parted from its results.
+            keep: The ids of other messages to keep.
+            tokens_before: The size of the context until now.
+            tokens_after: Its size from now on.
         """
-        listed = [{"role": "system", "content": summary}] if isinstance(summary, str) else summary
-        bodies, journal = [drafts.as_body(body) for body in listed], self._journal
-        kept = [keep] if isinstance(keep, str) else list(keep)
-        spend.of_call(tokens_before, tokens_after)
-        with journal.lock:
-            if kept or keep_last > 0:
-                with journal.read() as log:
-                    kept = reading.to_keep(log, kept, max(keep_last, 0))
-            through, tokens = journal.appender.head.seq, (tokens_before, tokens_after)
-            journal.write(
-                drafts.compaction(bodies, through, kept, journal.spill, "summarize", tokens)
-            )
-
-    def summarize(
-        self,
-        text: str,
-        *,
-        outcome: Outcome = "succeeded",
-        verdict: str | None = None,
-        key_decisions: Iterable[KeyDecision | str] = (),
-        deliverables: Iterable[Deliverable] = (),
-    ) -> Summary:
-        """Record the session's one summary. It ends a turn, a lock or a wait for a merge."""
-        journal = self._journal
-        with journal.lock:
-            summary, is_new = summarize.prepare(
-                journal, text, outcome, verdict, key_decisions, deliverables
-            )
-            if is_new:
-                record = journal.fact("summary", msgspec.to_builtins(summary))
-                turn = self._running()
-                ending = [turn.completion()] if turn else self._ending_what_is_open()
-                journal.write(*ending, record)
-        return summary
+        given = [{"role": "system", "content": summary}] if isinstance(summary, str) else summary
+        self._writer.compact(
+            [
+                format.drafts.as_body(body)
+                for body in arguments.listed(given, object, "the summary")
+            ],
+            arguments.listed(keep, str, "keep"),
+            arguments.count(keep_last, "keep_last"),
+            (arguments.count(tokens_before, "tokens"), arguments.count(tokens_after, "tokens")),
+        )
 
     def spawn(
         self,
@@ -312,38 +202,242 @@ class SessionWriter(SessionDetails):
         failure_mode: FailureMode = "delegate",
         completion_mode: CompletionMode = "summary_ref",
     ) -> "SessionWriter":
-        """As `Turn.spawn`, for a child that belongs to no turn."""
-        edge = Edge(
-            self.id,
-            ids.now(),
-            "intervention" if follows_up else "agent_spawn",
-            description=description,
-            failure_mode=failure_mode,
-            completion_mode=completion_mode,
-            follows_up=follows_up,
-        )
-        return self._spawn(edge, agent, actor, workspace, None)
+        """Start a child session that belongs to no turn, and return its writer.
 
-    def _spawn(
+        Args:
+            description: The child's task, which is also its title.
+            agent: The name of the agent that runs it.
+            actor: Who owns it. A string is a user's id.
+            workspace: A folder to make for it, which starts from its parent's.
+            follows_up: What it follows up, which makes it an intervention.
+            failure_mode: Stored for your runtime to act on.
+            completion_mode: Stored for your runtime to act on.
+
+        Raises:
+            LimitExceededError: The project's depth or width would be passed.
+        """
+        modes = failure_mode, completion_mode
+        edge = operations.spawn.describe(self._writer.journal, description, follows_up, modes, None)
+        return _spawn(self._scope, self._writer, edge, agent, actor, workspace, None)
+
+
+class Turn:
+    """Records one turn: a prompt and all the work that answers it. See `SessionWriter.turn`.
+
+    A `with` block that ends completes the turn. An exception fails it, and is raised again.
+
+    Attributes:
+        id: The turn's id.
+    """
+
+    def __init__(
+        self, scope: Scope, writer: "engine.writer.Writer", turn: "engine.running_turn.RunningTurn"
+    ) -> None:
+        self.id = turn.id
+        self._scope, self._writer, self._turn = scope, writer, turn
+        self._hand_out_exit, turn.block = blocks.watch(lambda _, error, __: turn.end(error))
+
+    @property
+    def prompt_id(self) -> str:
+        """The id of the turn's first message."""
+        return self._turn.progress.prompt_id
+
+    def __enter__(self) -> Self:
+        return self
+
+    if TYPE_CHECKING:
+
+        def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None: ...
+
+    else:
+        __exit__ = blocks.HandedOutExit()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        await _in_a_thread(self._turn.end, error)
+
+    def add_message(self, message: Message) -> str:
+        """Record a message, and return its id.
+
+        Args:
+            message: A dict with a `role`, or a string, which is from the user.
+        """
+        return self._turn.add(format.drafts.as_body(message))
+
+    async def add_message_async(self, message: Message) -> str:
+        """Record a message as `add_message` does, without blocking the event loop on the disk.
+
+        Args:
+            message: A dict with a `role`, or a string, which is from the user.
+        """
+        return await _in_a_thread(self.add_message, message)
+
+    def tool_call(self, name: str, input: Any = None, *, call_id: str | None = None) -> str:
+        """Record that a tool starts, and return the call's id.
+
+        Unless an assistant message of this turn asked for the call, one that does is added.
+
+        Args:
+            name: The tool's name.
+            input: Its arguments, as any JSON value.
+            call_id: The id that the model gave the call. By default one is made up.
+        """
+        values.label(name, "a tool's name", 256)
+        values.check(input, "input")
+        call_id = values.label(call_id or f"call_{ids.new_id()[-12:]}", "a call's id", 1024)
+        self._turn.tool_call(name, input, call_id)
+        return call_id
+
+    def tool_result(
+        self, call_id: str, result: Any, *, is_error: bool = False, duration_ms: float | None = None
+    ) -> str:
+        """Record what a tool gave, and return the id of the tool message.
+
+        Args:
+            call_id: A call of this turn.
+            result: Text, or any JSON value.
+            is_error: Whether the call failed.
+            duration_ms: How long it took.
+        """
+        key = arguments.text(call_id, "a call's id")
+        body = format.drafts.as_body({"role": "tool", "content": result, "toolCallId": key})
+        if is_error:
+            body["isError"] = True
+        if not isinstance(duration_ms, int | float | None) or not 0 <= (duration_ms or 0) < 1e15:
+            raise InvalidInputError(f"duration_ms cannot be {duration_ms!r:.60}")
+        return self._turn.tool_result(body, duration_ms)
+
+    def add_usage(
         self,
-        edge: Edge,
-        agent: str,
-        actor: Actor | str | None,
-        workspace: WorkspaceSpec | None,
-        turn_id: str | None,
-    ) -> "SessionWriter":
-        journal = self._journal
-        values.label(edge.description, "a description", 100_000)
-        edge = msgspec.structs.replace(edge, spawned_by=journal.state().traits.actor)
-        child = create.Child(
-            arguments.edge(journal.context, edge),
-            None if actor is None else arguments.actor(actor),
-            values.label(agent, "an agent's name", 256),
-            workspace,
-            turn_id,
-        )
-        try:
-            return SessionWriter(spawn.spawn(journal, child), is_spawned=True)
-        except BaseException:
-            spawn.give_up(journal, child.id)
-            raise
+        *,
+        prompt_tokens: int = 0,
+        completion_tokens: int = 0,
+        cached_tokens: int = 0,
+        cache_write_tokens: int = 0,
+        reasoning_tokens: int = 0,
+        cost: float | None = None,
+    ) -> None:
+        """Add one model call to the turn.
+
+        Args:
+            prompt_tokens: The tokens of its input, cached ones included.
+            completion_tokens: The tokens of its output, reasoning included.
+            cached_tokens: The input tokens that were read from a cache.
+            cache_write_tokens: The input tokens that were written to a cache.
+            reasoning_tokens: The output tokens that were reasoning.
+            cost: Dollars. Without it the cost is unknown, not zero.
+        """
+        counts = prompt_tokens, completion_tokens, cached_tokens, cache_write_tokens
+        self._turn.spend(format.spend.of_call(*counts, reasoning_tokens, cost))
+
+    def checkpoint(self, state: Any = None) -> Checkpoint:
+        """Mark a point to replay or fork from.
+
+        Args:
+            state: Any JSON value of your own to keep with it.
+        """
+        return self._turn.checkpoint(state)
+
+    def pause(
+        self,
+        reason: str,
+        *,
+        request: dict[str, Any] | None = None,
+        deadline: datetime | None = None,
+        state: Any = None,
+    ) -> Decision | None:
+        """Write a checkpoint and pause. With a `request`, return the decision that it waits on.
+
+        Args:
+            reason: Why, for people.
+            request: What is asked of a person, 1 MiB at most. Its `type` is `user_question` unless
+                you make it `plan_approval`, `tool_review` or `iteration_checkpoint`.
+            deadline: When the answer is due.
+            state: Any JSON value of your own to keep with the checkpoint.
+        """
+        values.label(reason, "a reason")
+        values.check(arguments.optional(request, dict, "the request"), "request")
+        asked = None if request is None else {"type": "user_question", **request}
+        if asked:
+            arguments.one_of(asked["type"], RequestType, "a request's type")
+            if len(values.dumps(asked)) > 1 << 20:
+                raise InvalidInputError("a request may be 1 MiB at most")
+        due = arguments.optional(deadline, datetime, "the deadline")
+        return self._turn.pause(reason, asked, times.timestamp(due) if due else None, state)
+
+    def complete(self, result: str | None = None) -> None:
+        """End the turn as completed.
+
+        Args:
+            result: What came of it. By default, the last answer.
+        """
+        self._turn.complete("completed", arguments.optional(result, str, "a turn's result"))
+
+    def cancel(self) -> None:
+        """End the turn as cancelled, which is not a failure."""
+        self._turn.complete("cancelled", "")
+
+    def fail(self, error: BaseException | str) -> None:
+        """End the turn as failed.
+
+        Args:
+            error: What went wrong.
+        """
+        self._turn.fail(error)
+
+    def spawn(
+        self,
+        description: str,
+        *,
+        agent: str = "agent",
+        actor: Actor | str | None = None,
+        tool_call_id: str | None = None,
+        workspace: WorkspaceSpec | None = None,
+        follows_up: Deliverable | None = None,
+        failure_mode: FailureMode = "delegate",
+        completion_mode: CompletionMode = "summary_ref",
+    ) -> SessionWriter:
+        """Start a child session of this turn, and return its writer.
+
+        Args:
+            description: The child's task, which is also its title.
+            agent: The name of the agent that runs it.
+            actor: Who owns it. A string is a user's id.
+            tool_call_id: The call that asked for it. By default one is made up.
+            workspace: A folder to make for it, which starts from its parent's.
+            follows_up: What it follows up, which makes it an intervention.
+            failure_mode: Stored for your runtime to act on.
+            completion_mode: Stored for your runtime to act on.
+
+        Raises:
+            LimitExceededError: The project's depth or width would be passed.
+        """
+        modes, call = (failure_mode, completion_mode), tool_call_id or f"spawn_{ids.new_id()[-12:]}"
+        edge = operations.spawn.describe(self._writer.journal, description, follows_up, modes, call)
+        return _spawn(self._scope, self._writer, edge, agent, actor, workspace, self.id)
+
+
+def _spawn(
+    scope: Scope,
+    parent: "engine.writer.Writer",
+    edge: Edge,
+    agent: str,
+    actor: Actor | str | None,
+    workspace: WorkspaceSpec | None,
+    turn_id: str | None,
+) -> SessionWriter:
+    values.label(edge.description, "a description", 100_000)
+    child = operations.children.Child(
+        arguments.edge(scope, edge),
+        None if actor is None else arguments.actor(actor),
+        values.label(agent, "an agent's name", 256),
+        workspace,
+        turn_id,
+    )
+    try:
+        return SessionWriter(scope, operations.spawn.spawn(scope.home, parent.journal, child))
+    except BaseException:
+        operations.spawn.give_up(scope.home, parent.journal, child.id)
+        raise

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from namzu_store import Hit, StatsRow
+from namzu_store import Hit, StatsGroup, StatsRow
 from namzu_store.cli import terminal
 from namzu_store.cli.common import Settings, filter_options, json_option, limit_option
 from namzu_store.cli.terminal import SHORT_ID, flat, styled
@@ -85,7 +85,7 @@ def _measure(row: StatsRow) -> int:
 @filter_options(everything=True)
 @json_option
 @click.pass_obj
-def stats(settings: Settings, /, by: str, as_json: bool, **filters: Any) -> None:
+def stats(settings: Settings, /, by: StatsGroup, as_json: bool, **filters: Any) -> None:
     """Total tokens, cost, turns and tool errors. A cost of ? is unknown, not zero.
 
     \b

@@ -10,6 +10,7 @@ from typing import Annotated, Any
 import msgspec
 
 from namzu_store import values
+from namzu_store.engine.journal import Journal
 from namzu_store.errors import DamagedDataError, InvalidInputError, NotFoundError
 from namzu_store.format import drafts, ids, sdk
 from namzu_store.format.chain import START, Draft, Head
@@ -23,7 +24,6 @@ from namzu_store.format.spend import Spend
 from namzu_store.log import digests, disk, layout
 from namzu_store.log.reader import LogFile, damage_error
 from namzu_store.model import Checkpoint
-from namzu_store.engine.journal import Journal
 
 _Finite = Annotated[float, msgspec.Meta(ge=-1e300, le=1e300)]
 
@@ -50,7 +50,7 @@ class _Document(Part):
     working_state: Any = None
 
 
-class Progress(msgspec.Struct):
+class TurnProgress(msgspec.Struct):
     """How far a turn has come."""
 
     turn_id: str
@@ -63,7 +63,7 @@ class Progress(msgspec.Struct):
 
 def write_file(
     journal: Journal,
-    progress: Progress,
+    progress: TurnProgress,
     state: Any = None,
     checkpoint_id: str | None = None,
     at: str | None = None,

@@ -1,50 +1,54 @@
 """A locked log that takes records by the turn rules. Every write of the library comes here."""
 
-import os
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
 
-from namzu_store.errors import NamzuError, NotFoundError
+from namzu_store.engine.batches import Batch
+from namzu_store.engine.finder import Place
+from namzu_store.errors import NamzuError
 from namzu_store.format import drafts, rules
 from namzu_store.format.chain import Draft
 from namzu_store.format.rules import NO_TURN, TurnMark
 from namzu_store.format.state import State
-from namzu_store.index.query import catalogue
-from namzu_store.log import digests, disk, endings, hints, layout, scan
-from namzu_store.log.appender import Appender, Tip
+from namzu_store.index import writes
+from namzu_store.log import digests, disk, endings, hints, layout
+from namzu_store.log.appender import Appender
 from namzu_store.log.endings import Ending
 from namzu_store.log.reader import LogFile
 from namzu_store.log.spills import Outbox
-from namzu_store.engine.batches import Batch
-from namzu_store.sessions.context import Context
-from namzu_store.engine.finder import Place
-
-CHECKED_WHOLE_UP_TO = 4 << 20
-BRIEF_WAIT = 30.0
-_REMEMBERED_ENDINGS = 20_000
 
 
 class Journal:
     """Hold `lock` from looking at `mark` or building records until they are written.
 
+    It is in `batching` while it has a batch open. `on_close` gets what a brief writer knew.
     `setbacks` counts the failures that may have taken earlier records with them.
     """
 
-    def __init__(self, context: Context, appender: Appender, tenant_id: str | None) -> None:
-        self.context, self.appender, self.tenant_id = context, appender, tenant_id
+    def __init__(
+        self,
+        home: str,
+        appender: Appender,
+        tenant_id: str | None,
+        batching: set["Journal"],
+        on_close: Callable[[str, Ending], None],
+        settled_at: int = 0,
+    ) -> None:
+        self.appender, self.tenant_id = appender, tenant_id
         self.id, self.path = appender.session_id.lower(), appender.path
         self.spill = Outbox(appender.folder)
         self.setbacks = 0
+        self._home, self._relative = home, layout.relative(home, self.path)
+        self._writes, self._batching, self._on_close = writes.of(home), batching, on_close
         self._lock = threading.RLock()
-        self._relative = context.relative(self.path)
         self._brief = False
         self._batch: Batch | None = None
-        self._settled_at = 0
+        self._settled_at = settled_at
 
     @property
-    def slug(self) -> str:
-        return layout.slug_of(self._relative)
+    def place(self) -> Place:
+        return Place(self.id, self.path, layout.slug_of(self._relative))
 
     @property
     def mark(self) -> TurnMark:
@@ -57,79 +61,26 @@ class Journal:
         batch = self._batch
         return batch.lock if batch and batch.has_caller else self._lock
 
-    @classmethod
-    def create(cls, context: Context, path: str, session_id: str) -> "Journal":
-        """A new log of the context's tenant. Nobody sees it until `publish`."""
-        with disk.reporting("create", path):
-            appender = Appender.create(path, session_id, durable=context.shared.durable)
-        return cls(context, appender, context.tenant.id)
-
     def publish(self) -> None:
         """FileExistsError if there is a log of that name."""
         try:
             if layout.session_id_of(self.path):
-                hints.leave(self.context.home, self.id, self.path)
+                hints.leave(self._home, self.id, self.path)
             self.appender.publish()
-            self.context.changed(self.path)
+            self._writes.note(self._relative)
         except FileExistsError:
             raise
         except BaseException as error:
-            self.context.changed(self.path)
+            self._writes.note(self._relative)
             if isinstance(error, OSError):
                 raise disk.failure("write to", self.path, error) from error
             raise
 
-    @classmethod
-    def open(cls, context: Context, given: str, wait: float = 0) -> "Journal":
-        """Locks a session and changes nothing; the lease is taken with the first write."""
-        while True:
-            place = context.require(given).warm()
-            try:
-                return cls.at(context, place, wait)
-            except NotFoundError:
-                continue  # it was moved or deleted while we waited
-
-    @classmethod
-    def at(cls, context: Context, place: Place, wait: float) -> "Journal":
-        appender = None
-        try:
-            durable = context.shared.durable
-            appender = Appender.open(place.path, place.id, durable=durable, wait=wait)
-            # A delete or move that found this log free is over once we have passed here.
-            with context.structure(shared=True) as files_moved:
-                if files_moved:
-                    raise NotFoundError(f"{place.path} may have moved")
-                journal = cls._resumed(context, appender)
-            if layout.SPAWN_INTENT in appender.seen.names:
-                from namzu_store.operations import create
-
-                create.undo_uncommitted(journal)
-            return journal
-        except BaseException as error:
-            if appender:
-                appender.close()
-            if isinstance(error, FileNotFoundError) and not os.path.exists(place.path):
-                raise NotFoundError(f"{place.path} is gone") from None
-            if isinstance(error, OSError):
-                raise disk.failure("open", place.path, error) from error
-            raise
-
-    @classmethod
-    def _resumed(cls, context: Context, appender: Appender) -> "Journal":
-        ending = context.shared.endings.pop(appender.path, None)
-        if ending is None or ending.signature != scan.signature_of(appender.path):
-            ending = _read_ending(context, appender.path)
-        appender.session_id = ending.session_id
-        appender.start_at(Tip(ending.head, ending.mark))
-        journal = cls(context, appender, ending.tenant_id)
-        journal._settled_at = ending.settled_at
-        return journal
-
-    def claim(self, *, lasting: bool) -> None:
+    def take_lease(self, *, lasting: bool) -> None:
         self._brief = not lasting
         with disk.reporting("write to", self.appender.folder):
-            self.appender.claim(lasting=lasting)
-        self.context.changed(self.path)
+            self.appender.take_over(lasting=lasting)
+        self._writes.note(self._relative)
 
     def write(self, *records: Draft) -> None:
         """All or none, whatever is raised. Durable on return, unless in a batch."""
@@ -157,11 +108,11 @@ class Journal:
 
     def _commit(self) -> None:
         self.appender.commit()
-        self.context.index.writes.note(self._relative)
+        self._writes.note(self._relative)
 
     def _flush(self) -> None:
         self.appender.flush()
-        self.context.index.writes.note(self._relative)
+        self._writes.note(self._relative)
 
     def _after(self, error: BaseException, finish: Callable[[], None]) -> None:
         """Report a failure of the disk. After Ctrl-C and the like, finish what was begun."""
@@ -205,7 +156,7 @@ class Journal:
             try:  # twice, since Ctrl-C can cut out one
                 try:
                     self._batch = batch
-                    self.context.shared.batching.add(self)
+                    self._batching.add(self)
                     yield
                 finally:
                     self._end(batch)
@@ -221,7 +172,7 @@ class Journal:
             try:
                 self.commit()
             finally:
-                self.context.shared.batching.discard(self)
+                self._batching.discard(self)
                 self._batch, batch.is_open = None, False
 
     def flush_own_batch(self) -> None:
@@ -256,15 +207,13 @@ class Journal:
 
     def _remember_ending(self) -> None:
         """Saves the next writer from reading what this one knows."""
-        appender, known = self.appender, self.context.shared.endings
+        appender = self.appender
         if self.mark.phase != "running" and (signature := appender.signature()):
             tip, identity = appender.committed, (appender.session_id, self.tenant_id)
             ending = Ending(signature, *identity, tip.head, tip.mark, self._settled_at)
             ending = endings.leave_hint(self.path, ending)
             if self._brief and self.mark == NO_TURN:
-                if len(known) > _REMEMBERED_ENDINGS:
-                    known.clear()
-                known[self.path] = ending
+                self._on_close(self.path, ending)
 
     def close(self) -> None:
         """It can be called again, also after it was interrupted."""
@@ -278,32 +227,3 @@ class Journal:
             except BaseException:
                 self.appender.close()
                 raise
-
-
-def _read_ending(context: Context, path: str) -> Ending:
-    """Of a long log only the end is read, though the index may know of a break further up."""
-    with LogFile(path) as log:
-        name, signature = context.relative(path), log.stamp.signature
-        if log.stamp.size <= CHECKED_WHOLE_UP_TO:
-            digests.of(path).whole()
-        elif context.index.peek(lambda db: catalogue.damaged_signature(db, name)) == signature:
-            raise log.first_damage()
-        return endings.read(log)
-
-
-@contextmanager
-def editing(context: Context, given: str, wait: float = BRIEF_WAIT) -> Iterator[Journal]:
-    """A session's journal for one operation: this store's own open one, if it has one."""
-    journal = context.shared.journals.get(context.require(given).id)
-    if journal:
-        with journal.lock:
-            if not journal.appender.closed:
-                yield journal
-                return
-    journal = Journal.open(context, given, wait)
-    try:
-        yield journal
-        journal.close()
-    except BaseException:
-        journal.close()
-        raise

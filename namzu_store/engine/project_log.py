@@ -7,24 +7,21 @@ from typing import Any
 
 import msgspec
 
-from namzu_store import values
-from namzu_store.errors import InvalidInputError, NotFoundError, RefusedError
+from namzu_store.engine.finder import Place
+from namzu_store.engine.journal import Journal
+from namzu_store.engine.journals import BRIEF_WAIT
+from namzu_store.engine.scope import Scope
+from namzu_store.engine.tenants import Tenant
+from namzu_store.errors import NotFoundError, RefusedError
 from namzu_store.format import drafts, ids
 from namzu_store.log import digests, disk, layout, projects
 from namzu_store.log.reader import LogFile
 from namzu_store.model import Project
-from namzu_store.sessions.context import Context, Tenant
-from namzu_store.engine.finder import Place
-from namzu_store.engine.journal import BRIEF_WAIT, Journal
 
-PathLike = str | os.PathLike[str]
 Facts = dict[str, dict[str, Any]]
 
 
-def real_cwd(cwd: PathLike) -> str:
-    path = values.label(os.fspath(cwd), "a working directory")
-    if "\0" in path:
-        raise InvalidInputError(f"a working directory cannot hold NUL: {path!r}")
+def real_cwd(path: str) -> str:
     return os.path.realpath(os.path.expanduser(path))
 
 
@@ -34,54 +31,54 @@ def _is_slug(home: str, given: str) -> bool:
     return is_current and os.path.isdir(layout.project_folder(home, given))
 
 
+def find(scope: Scope, given: str) -> "ProjectLog | None":
+    """By slug or by working directory."""
+    home, tenant = scope
+    home.enter()
+    if _is_slug(home.path, given):
+        found = ProjectLog(scope, given)
+        tenant.require(found.tenant().id if tenant.id else None, f"project {given}")
+        return found
+    with disk.reporting("look for a project in", home.path):
+        file = projects.find(home.path, real_cwd(given), tenant.id)
+    return ProjectLog(scope, file.slug) if file else None
+
+
+def require(scope: Scope, given: str) -> "ProjectLog":
+    found = find(scope, given)
+    if found is None:
+        raise NotFoundError(f"no project {given!r} in {scope.home.path}")
+    return found
+
+
+def ensure(scope: Scope, cwd: str, project_id: str | None = None) -> "ProjectLog":
+    home, tenant = scope
+    with disk.reporting("make a project in", home.path):
+        file = projects.ensure(home.path, cwd, tenant.id, project_id)
+    found = ProjectLog(scope, file.slug)
+    home.changed(f"{found.folder}/{layout.PROJECT_FILE}")
+    if tenant.id and not found.tenant().id:
+        found.configure({"tenant": tenant.name, "tenant_id": tenant.id})
+    return found
+
+
+def find_or_make(scope: Scope, given: str) -> "ProjectLog":
+    found = find(scope, given)
+    is_half_made = found and scope.tenant.id and not found.tenant().id
+    return found if found and not is_half_made else ensure(scope, real_cwd(given))
+
+
 class ProjectLog:
-    def __init__(self, context: Context, slug: str) -> None:
-        self.context, self.slug = context, slug
-        self.path = layout.project_log(context.home, slug)
+    def __init__(self, scope: Scope, slug: str) -> None:
+        self._home, self._writer_id, self.slug = scope.home, scope.tenant.id, slug
+        self.folder = layout.project_folder(scope.home.path, slug)
+        self.path = layout.project_log(scope.home.path, slug)
         self._journal: Journal | None = None
-
-    @classmethod
-    def find(cls, context: Context, project: PathLike) -> "ProjectLog | None":
-        """By slug or by working directory."""
-        context.enter()
-        given = os.fspath(project)
-        if _is_slug(context.home, given):
-            found = cls(context, given)
-            context.check_tenant(
-                found.tenant().id if context.tenant.id else None, f"project {given}"
-            )
-            return found
-        with disk.reporting("look for a project in", context.home):
-            file = projects.find(context.home, real_cwd(given), context.tenant.id)
-        return cls(context, file.slug) if file else None
-
-    @classmethod
-    def require(cls, context: Context, project: PathLike) -> "ProjectLog":
-        found = cls.find(context, project)
-        if found is None:
-            raise NotFoundError(f"no project {os.fspath(project)!r} in {context.home}")
-        return found
-
-    @classmethod
-    def ensure(cls, context: Context, cwd: str, project_id: str | None = None) -> "ProjectLog":
-        with disk.reporting("make a project in", context.home):
-            file = projects.ensure(context.home, cwd, context.tenant.id, project_id)
-        found = cls(context, file.slug)
-        context.changed(f"{layout.project_folder(context.home, file.slug)}/{layout.PROJECT_FILE}")
-        if context.tenant.id and not found.tenant().id:
-            found.configure({"tenant": context.tenant.name, "tenant_id": context.tenant.id})
-        return found
-
-    @classmethod
-    def find_or_make(cls, context: Context, project: PathLike) -> "ProjectLog":
-        found = cls.find(context, project)
-        is_half_made = found and context.tenant.id and not found.tenant().id
-        return found if found and not is_half_made else cls.ensure(context, real_cwd(project))
 
     def file(self) -> projects.ProjectFile:
         """With a stand-in for a `project.json` that is missing."""
-        with disk.reporting("read", layout.project_folder(self.context.home, self.slug)):
-            found = projects.read(self.context.home, self.slug)
+        with disk.reporting("read", self.folder):
+            found = projects.read(self._home.path, self.slug)
         return found or projects.ProjectFile(project_id=ids.derived_id(self.slug), cwd="")
 
     def _facts(self, kind: str) -> Facts:
@@ -139,11 +136,11 @@ class ProjectLog:
             yield
             return
         # First, unlike for a session: whoever holds this log is then never waiting for that.
-        with self.context.structure(shared=True):
+        with self._home.lock.shared():
             if not os.path.exists(self.path):
                 self._create()
             place = Place(self.slug, self.path, self.slug)
-            journal = Journal.at(self.context, place, BRIEF_WAIT)
+            journal = self._home.journals.at(place, BRIEF_WAIT)
             try:
                 self._journal = journal
                 yield
@@ -153,11 +150,11 @@ class ProjectLog:
 
     def _create(self) -> None:
         file = self.file()
-        if not os.path.isdir(layout.project_folder(self.context.home, self.slug)):
+        if not os.path.isdir(self.folder):
             raise NotFoundError(f"project {self.slug} was moved or removed")
         with disk.reporting("create", self.path):
             disk.make_folders(os.path.dirname(self.path))
-        journal = Journal.create(self.context, self.path, ids.id_of_name(file.project_id))
+        journal = self._home.journals.create(self.path, ids.id_of_name(file.project_id), None)
         try:
             journal.write(drafts.session_started(journal.id, file.cwd, "namzu-store"))
             with suppress(FileExistsError):
@@ -167,7 +164,7 @@ class ProjectLog:
 
     def put(self, kind: str, data: Mapping[str, object]) -> None:
         """Each record holds the whole of what it is about."""
-        record = drafts.fact(kind, self.context.tenant.id, data)
+        record = drafts.fact(kind, self._writer_id, data)
         with self.locked():
             assert self._journal
             self._journal.write(record)

@@ -1,20 +1,16 @@
-"""Questions that a session's log answers by itself."""
+"""Reads a session's messages, turns and data back from its log."""
 
-import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
-from namzu_store.dialects import text
 from namzu_store.errors import DamagedDataError, NotFoundError
 from namzu_store.format import facts, fold
 from namzu_store.format import records as r
-from namzu_store.format.chain import START, Checked, Head
 from namzu_store.log import disk, spills
-from namzu_store.log.reader import LogFile, damage_error
-from namzu_store.model import Body, CompletedTool, DataEntry, LogRecord
+from namzu_store.log.reader import LogFile
+from namzu_store.model import Body, DataEntry
 
 _FOLDED_WHOLE_UP_TO = 256 << 10
-_FOLLOW_EVERY = 0.02
 
 
 @contextmanager
@@ -125,32 +121,6 @@ def turn_records(log: LogFile, turn_id: str | None) -> list[r.Record]:
     return []
 
 
-def completed_tools(path: str, turn_id: str | None) -> dict[str, CompletedTool]:
-    with opened(path) as log:
-        records = turn_records(log, turn_id)[::-1]
-    replaced = {x.target_message_id: x for x in records if isinstance(x, r.MessageReplaced)}
-    names: dict[str, str | None] = {}
-    done: dict[str, CompletedTool] = {}
-    reported: set[str] = set()
-    for record in records:
-        if isinstance(record, r.ToolExecuting | r.ToolCompleted):
-            names[record.tool_use_id] = record.tool_name
-        if isinstance(record, r.ToolCompleted):
-            key = record.tool_use_id
-            done[key] = CompletedTool(key, record.tool_name, record.result, record.is_error)
-            reported.add(key)
-        elif isinstance(record, r.Message) and record.content:
-            names.update((call.id, call.name) for call in text.tool_calls(record.content))
-            if text.tool_results(record.content):
-                source = fold.source_of(replaced.get(record.message_id, record))
-                (body,) = spills.bodies(path, record.seq, source)
-                for key, result, is_error in text.tool_results(body):
-                    is_error = done[key].is_error if key in reported else is_error
-                    done[key] = CompletedTool(key, names.get(key), result, is_error)
-                    reported.discard(key)
-    return done
-
-
 def data(path: str, name: str) -> Iterator[DataEntry]:
     action = f"{facts.ACTION_PREFIX}data"
     with opened(path) as log:
@@ -165,48 +135,3 @@ def data(path: str, name: str) -> Iterator[DataEntry]:
                     spills.read_json(path, record.seq, spill) if spill else record.fact.get("value")
                 )
                 yield DataEntry(record.seq, record.ts, value)
-
-
-def _head_before(log: LogFile, seq: int) -> Head:
-    """Where to read on from, found from the end if that is the shorter way."""
-    try:
-        for _, head in log.backwards():
-            if head.seq < seq:
-                return head
-            if head.seq > 2 * seq:
-                break
-    except DamagedDataError:
-        pass
-    return START
-
-
-def arriving(
-    path: str, head: Head, timeout: float | None, is_closed: Callable[[], bool]
-) -> Iterator[tuple[LogFile, Checked]]:
-    """Batches after `head` as they come, until none has for `timeout` seconds."""
-    quiet_since = time.monotonic()
-    while True:
-        with opened(path) as log:
-            if head.seq and not log.holds(head):
-                message = f"{path} was rewritten while it was followed; start again"
-                raise DamagedDataError(message, path=path, seq=head.seq)
-            for batch in log.batches(head):
-                yield log, batch
-                if batch.damage:
-                    raise damage_error(path, batch.damage)
-                head, quiet_since = batch.head, time.monotonic()
-        if is_closed() or (timeout is not None and time.monotonic() - quiet_since >= timeout):
-            return
-        time.sleep(_FOLLOW_EVERY)
-
-
-def records(
-    path: str, from_seq: int, timeout: float | None, is_closed: Callable[[], bool]
-) -> Iterator[LogRecord]:
-    with opened(path) as log:
-        head = _head_before(log, from_seq) if from_seq > 1 else START
-    for log, batch in arriving(path, head, timeout, is_closed):
-        for record, offset in zip(batch.records, batch.offsets, strict=True):
-            if record.seq >= from_seq:
-                fields = log.fields_at(offset)
-                yield LogRecord(record.seq, fields["type"], record.ts, fields)

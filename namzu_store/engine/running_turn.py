@@ -5,15 +5,14 @@ from collections.abc import Callable
 from typing import Any
 
 from namzu_store.dialects import text
+from namzu_store.engine import checkpoints, reading
+from namzu_store.engine.checkpoints import TurnProgress
+from namzu_store.engine.journal import Journal
 from namzu_store.errors import InvalidInputError
 from namzu_store.format import drafts, ids, rules, spend
 from namzu_store.format import records as r
 from namzu_store.format.chain import Draft
 from namzu_store.model import Body, Checkpoint, Decision
-from namzu_store.engine import checkpoints
-from namzu_store.engine import reading
-from namzu_store.engine.checkpoints import Progress
-from namzu_store.engine.journal import Journal
 
 
 class RunningTurn:
@@ -22,7 +21,7 @@ class RunningTurn:
     def __init__(self, journal: Journal, turn_id: str, *, is_implicit: bool = False) -> None:
         self.id, self._journal = turn_id, journal
         self.is_implicit = is_implicit  # started by add_message, so ended by the next prompt
-        self.progress = Progress(turn_id, ids.now())
+        self.progress = TurnProgress(turn_id, ids.now())
         self.block: Callable[[], object] = object  # gives None once its `with` block is over
         self.reached_its_caller = True
         self._began = time.monotonic()
@@ -53,7 +52,7 @@ class RunningTurn:
         self._in_step = None
         with self._journal.read() as log:
             newest_first = reading.turn_records(log, self.id)
-        self.progress, self._answer, self._calls = Progress(self.id, ids.now()), (None, ""), {}
+        self.progress, self._answer, self._calls = TurnProgress(self.id, ids.now()), (None, ""), {}
         for record in reversed(newest_first):
             self._take(record)
         self._in_step = self._journal.setbacks

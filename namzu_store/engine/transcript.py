@@ -5,13 +5,13 @@ from typing import Any
 
 from namzu_store import values
 from namzu_store.dialects import text
+from namzu_store.engine import following, reading
 from namzu_store.errors import DamagedDataError
 from namzu_store.format import facts, fold
 from namzu_store.format import records as r
 from namzu_store.format.chain import START, Damage
 from namzu_store.log import spills
-from namzu_store.model import Body, Entry
-from namzu_store.engine import reading
+from namzu_store.model import Body, Entry, EntryKind
 
 _KIND_OF_ROLE = {"user": "prompt", "assistant": "answer", "tool": "tool_result"}
 _COMPACTIONS = {
@@ -28,18 +28,18 @@ def _shown(value: Any) -> str:
     return "" if value is None else values.dumps(value).decode()
 
 
-class _Teller:
-    """`look_ahead` learns what later records change, and `tell` then gives the entries."""
+class _EntryBuilder:
+    """`look_ahead` learns what later records change, and `build` then gives the entries."""
 
     def __init__(self, path: str) -> None:
         self._path = path
         self._seen: set[str] = set()
-        self._told: set[str] = set()
+        self._shown_ids: set[str] = set()
         self._repeated: dict[str, fold.Source] = {}
         self._replaced: dict[str, fold.Source] = {}
         self._results: dict[str, r.ToolCompleted] = {}
         self._repeated_results: set[int] = set()
-        self._told_results: dict[str, str] = {}
+        self._shown_results: dict[str, str] = {}
         self._errors: set[int] = set()
         self._names: dict[str, str | None] = {}
         self._announced: set[str] = set()
@@ -61,7 +61,7 @@ class _Teller:
                         if event.is_error:
                             self._errors.add(record.seq)
 
-    def tell(self, records: Iterable[r.Record | Damage]) -> Iterator[Entry]:
+    def build(self, records: Iterable[r.Record | Damage]) -> Iterator[Entry]:
         for record in records:
             if isinstance(record, Damage):
                 said = f"The log is damaged at line {record.seq}: {record.detail}."
@@ -73,12 +73,12 @@ class _Teller:
                 yield Entry(record.seq, record.ts, "damage", str(error), is_error=True)
 
     def _entries(self, record: r.Record) -> Iterator[Entry]:
-        def entry(kind: str, said: str, **more: Any) -> Entry:
+        def entry(kind: EntryKind, said: str, **more: Any) -> Entry:
             return Entry(record.seq, record.ts, kind, said, **more)
 
         match record:
-            case r.Message(message_id=key) if key not in self._told:
-                self._told.add(key)
+            case r.Message(message_id=key) if key not in self._shown_ids:
+                self._shown_ids.add(key)
                 self._announced.update(call.id for call in text.tool_calls(record.content or {}))
                 source = self._replaced.get(key, self._repeated.get(key, fold.source_of(record)))
                 for body in spills.bodies(self._path, record.seq, source):
@@ -92,7 +92,7 @@ class _Teller:
                     )
                     yield entry("tool_call", _shown(given), name=record.tool_name, call_id=key)
             case r.ToolCompleted(tool_use_id=key) if record.seq not in self._repeated_results:
-                said = self._told_results[key] = _shown(record.result)
+                said = self._shown_results[key] = _shown(record.result)
                 name, is_error = record.tool_name, record.is_error
                 yield entry("tool_result", said, name=name, is_error=is_error, call_id=key)
             case r.Compaction():
@@ -134,7 +134,7 @@ class _Teller:
         if said and not (results and kind == "tool_result"):
             parts.append({"kind": "system" if record.kind == "context" else kind, "text": said})
         for call_id, result, is_error in results:
-            if self._told_results.pop(call_id, None) != (shown := _shown(result)):
+            if self._shown_results.pop(call_id, None) != (shown := _shown(result)):
                 failed = is_error or record.seq in self._errors
                 call = {"name": self._names.get(call_id), "call_id": call_id, "is_error": failed}
                 parts.append({"kind": "tool_result", "text": shown, **call})
@@ -148,14 +148,14 @@ class _Teller:
 
 
 def entries(path: str, *, follow: bool, is_closed: Callable[[], bool]) -> Iterator[Entry]:
-    teller = _Teller(path)
+    builder = _EntryBuilder(path)
     with reading.opened(path) as log:
         if not log.stamp.size:
             yield Entry(1, "", "damage", "The log is empty.", is_error=True)
-        teller.look_ahead(log.salvage())
-        yield from teller.tell(log.salvage())
+        builder.look_ahead(log.salvage())
+        yield from builder.build(log.salvage())
         head = next((head for _, head in log.backwards()), START) if follow else None
     if head is not None:
-        for _, batch in reading.arriving(path, head, None, is_closed):
-            teller.look_ahead(batch.records)
-            yield from teller.tell(batch.records)
+        for _, batch in following.arriving(path, head, None, is_closed):
+            builder.look_ahead(batch.records)
+            yield from builder.build(batch.records)

@@ -1,1 +1,12 @@
 """Records, the chain, the fold and the turn rules: bytes in, values out, no I/O."""
+
+from typing import TYPE_CHECKING
+
+from namzu_store import lazy
+
+if TYPE_CHECKING:
+    from namzu_store.format import drafts, spend
+
+    __all__ = ["drafts", "spend"]
+else:
+    __getattr__ = lazy.submodules(__name__)

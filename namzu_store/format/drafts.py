@@ -57,6 +57,8 @@ def as_body(message: object) -> Body:
     """A checked body. A bare string is what a user said."""
     if isinstance(message, str):
         return {"role": "user", "content": message}
+    if not isinstance(message, dict) and isinstance(message, Mapping):
+        message = dict(message)
     if not isinstance(message, dict) or message.get("role") not in ROLES:
         raise InvalidInputError(
             f"a message must be a dict whose role is one of {', '.join(ROLES)}: {message!r:.80}"

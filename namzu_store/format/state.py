@@ -5,7 +5,7 @@ checkpoints, notes) leaves as keyed changes, for the index or a writer's cache t
 """
 
 from collections.abc import Callable, Iterable
-from typing import Any, ClassVar, Literal, get_args
+from typing import Any, ClassVar, Literal, cast, get_args
 
 import msgspec
 from msgspec import Struct, field
@@ -30,6 +30,7 @@ from namzu_store.model import (
     Note,
     Outcome,
     Project,
+    RefKind,
     Status,
     Summary,
     Thread,
@@ -39,7 +40,7 @@ from namzu_store.model import (
 Change = tuple[str, str, dict[str, Any] | None]
 """(kind, key, fields to set). None removes the key."""
 
-_REF_KINDS = {"ag-ui": "thread", "a2a": "context"}
+_REF_KINDS: dict[str, RefKind] = {"ag-ui": "thread", "a2a": "context"}
 _ENDED_AS = {"failed": "failed", "pending": "pending", "running": "active"}
 
 
@@ -191,9 +192,14 @@ class Fold:
             state.archived = record.archived
         if refs := record.external_refs:
             for added in refs.add:
-                self._add_ref(ExternalRef(added.protocol, added.external_id, added.kind), record.ts)
+                self._add_ref(
+                    ExternalRef(added.protocol, added.external_id, cast(RefKind, added.kind)),
+                    record.ts,
+                )
             for removed in refs.remove:
-                gone = ExternalRef(removed.protocol, removed.external_id, removed.kind)
+                gone = ExternalRef(
+                    removed.protocol, removed.external_id, cast(RefKind, removed.kind)
+                )
                 state.refs = tuple(ref for ref in state.refs if ref != gone)
                 self.changes.append(("ref", ref_key(gone), None))
 

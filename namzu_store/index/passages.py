@@ -11,10 +11,10 @@ from namzu_store.dialects import text
 from namzu_store.errors import DamagedDataError
 from namzu_store.format import records as r
 from namzu_store.log import spills
-from namzu_store.model import Body
+from namzu_store.model import Body, HitKind
 
 TITLE, PROMPT, ANSWER, RESULT, SYSTEM, REPLACEMENT, CALL, EVENT_RESULT, OUTCOME, SUMMARY = range(10)
-KIND_NAMES = (
+KIND_NAMES: tuple[HitKind, ...] = (
     "title", "prompt", "answer", "tool_result", "system", "answer", "tool_call", "tool_result",
     "answer", "summary",
 )  # fmt: skip

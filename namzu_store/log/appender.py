@@ -107,14 +107,14 @@ class Appender:
     def take_lease(self, *, lasting: bool) -> None:
         """A lasting lease is renewed in the background."""
         fence = max(self.seen.fence, self.head.gen) + 1
-        claimed = lease.Lease(self.folder, fence, show=lasting)
-        if not claimed.claim(self.seen):
+        taken = lease.Lease(self.folder, fence, show=lasting)
+        if not taken.acquire(self.seen):
             raise self._busy(lease.top(self.folder).holder)
-        self._lease, self.gen = claimed, fence
+        self._lease, self.gen = taken, fence
         if lasting:
             renewer.keep(self)
 
-    def claim(self, *, lasting: bool) -> None:
+    def take_over(self, *, lasting: bool) -> None:
         """Take the lease and heal a torn tail."""
         self.take_lease(lasting=lasting)
         if torn := self._unwritten[0] - self.head.end:
@@ -139,7 +139,7 @@ class Appender:
         """Raises unless this can append; takes the lease if it has not yet."""
         self.require_open()
         if self._lease is None and self._temporary is None:
-            self.claim(lasting=False)
+            self.take_over(lasting=False)
 
     def add(self, records: Iterable[Draft], mark: TurnMark) -> None:
         """Chain records on, all or none. They are acknowledged only by `commit`."""

@@ -147,6 +147,10 @@ def checkpoint_in_folder(checkpoint_id: str) -> str:
     return f"checkpoints/{segment(checkpoint_id, 'a checkpoint id')}.json"
 
 
+def spill_in_folder(key: str) -> str:
+    return f"{SPILLS}/{_digest(key, 64)}.txt"
+
+
 def lease_file(folder: str, fence: int) -> str:
     return f"{folder}/lease.{fence}.json"
 

@@ -9,6 +9,7 @@ import msgspec
 
 from namzu_store import values
 from namzu_store.dialects import times
+from namzu_store.errors import SessionBusyError
 from namzu_store.log import disk, layout, locks
 
 TERM = 300.0
@@ -76,7 +77,7 @@ def live_fence(log: str) -> int | None:
 
 
 class Lease:
-    """A claimed fence. Lease files are not synced: after a power cut nobody holds anything."""
+    """One fence of ours. Lease files are not synced: after a power cut nobody holds anything."""
 
     def __init__(self, folder: str, fence: int, *, show: bool) -> None:
         self.folder, self.fence, self._show = folder, fence, show
@@ -85,7 +86,7 @@ class Lease:
         self._file = layout.lease_file(folder, fence)
         self._next = layout.lease_file(folder, fence + 1)
 
-    def claim(self, seen: Top) -> bool:
+    def acquire(self, seen: Top) -> bool:
         if not seen.names:
             disk.make_folder(self.folder)
         body = self._fresh_body()
@@ -161,3 +162,12 @@ class Lease:
         ):
             if os.stat(path).st_mtime < time.time() - _STALE_TEMPORARY:
                 disk.remove(path)
+
+
+def require_no_writer(path: str) -> None:
+    """Under the home's exclusive lock, none can come until that is released."""
+    found = top(layout.session_folder(path))
+    if locks.is_held(path) or found.is_foreign:
+        holder, session_id = found.holder or "another writer", layout.session_id_of(path)
+        message = f"session {session_id} is held by {holder} ({path}); close that writer first"
+        raise SessionBusyError(message, session_id=session_id, holder=holder)

@@ -3,84 +3,93 @@
 import os
 import time
 from contextlib import nullcontext
+from functools import partial
 
-from namzu_store.errors import RefusedError, SessionBusyError, StorageError, warn
-from namzu_store.log import disk, layout, shelter, tombstones
-from namzu_store.model import Workspace
 from namzu_store.engine import family
-from namzu_store.operations import intents
-from namzu_store.sessions.context import Context
 from namzu_store.engine.finder import Place
-from namzu_store.engine.journal import Journal, editing
+from namzu_store.engine.home import Home
+from namzu_store.engine.journal import Journal
+from namzu_store.engine.scope import Scope
+from namzu_store.errors import (
+    DamagedDataError,
+    NotFoundError,
+    RefusedError,
+    SessionBusyError,
+    StorageError,
+    warn,
+)
+from namzu_store.log import disk, hints, layout, lease, removal, shelter, tombstones
+from namzu_store.model import Workspace
+from namzu_store.operations import intents
 
 _PARENT_WAIT = 5.0
 
 
-def delete(context: Context, given: str, subtree: bool, force: bool, wait: float) -> list[str]:
+def delete(scope: Scope, given: str, subtree: bool, force: bool, wait: float) -> list[str]:
     deadline = time.monotonic() + wait
     while True:
         try:
-            with disk.reporting(f"delete session {given!s:.80} from", context.home):
-                return _delete(context, given, subtree, force)
+            with disk.reporting(f"delete session {given!s:.80} from", scope.home.path):
+                return _delete(scope, given, subtree, force)
         except SessionBusyError:
             if time.monotonic() >= deadline:
                 raise
             time.sleep(0.002)
 
 
-def _delete(context: Context, given: str, subtree: bool, force: bool) -> list[str]:
-    place = context.find(given)
+def _delete(scope: Scope, given: str, subtree: bool, force: bool) -> list[str]:
+    home, place = scope.home, scope.find(given)
     if place is None:
         return []
-    _, parent = family.parent_of(context, family.read(place))
-    members = _doomed(context, place, subtree)
+    _, parent = family.parent_of(home, family.read(place))
+    members = _members(scope, place, subtree)
     # Drivers may be slow, so they are called before the home's lock is taken and after it.
     for member in members:
         if (workspace := member.state.traits.workspace) and not force:
-            context.shared.workspaces.require_clean(workspace)
-        _undo_births(context, member)
+            home.workspaces.require_clean(workspace)
+        _undo_spawns(home, member)
     checked = [member.state.traits.workspace for member in members]
     takes_note = parent and not (parent.place.cold or parent.digest.damage)
     parent_id = parent.place.id if parent and takes_note else None
     if any(member.place.id == parent_id for member in members):
         parent_id = None
     with (
-        editing(context, parent_id, _PARENT_WAIT) if parent_id else nullcontext() as journal,
-        context.structure(),
+        home.journals.editing(parent_id, _PARENT_WAIT) if parent_id else nullcontext() as journal,
+        home.lock.exclusive(),
     ):
-        place = context.locate(place.id)
+        place = home.finder.locate(place.id)
         if place is None:
             return []
-        members = _doomed(context, place, subtree)
-        intent = _intent(context, members)
+        members = _members(scope, place, subtree)
+        intent = _intent(home, members)
         intent.detach = (journal.id, place.id) if journal else None
         has_changed = any(workspace not in checked for workspace in intent.workspaces)
-        unlisted = [] if has_changed else _carry_out(context, intent, journal)
+        unlisted = [] if has_changed else _carry_out(home, intent, journal)
     if has_changed:
-        return _delete(context, given, subtree, force)
-    intents.dispose_of_workspaces(context)
+        return _delete(scope, given, subtree, force)
+    intents.dispose_of_workspaces(home)
     for workspace in unlisted:
-        context.shared.workspaces.dispose_if_known(workspace)
+        home.workspaces.dispose_if_known(workspace)
     return [member.place.id for member in members]
 
 
-def _carry_out(context: Context, intent: intents.Intent, parent: Journal | None) -> list[Workspace]:
+def _carry_out(home: Home, intent: intents.Intent, parent: Journal | None) -> list[Workspace]:
     """Returns the workspaces that no file lists for disposal."""
     try:
-        intents.carry_out(context, intent, parent)
+        intents.carry_out(home, intent, partial(finish, home, parent=parent))
     except StorageError as error:
-        if not disk.is_full(error) or os.path.exists(layout.home_intent(context.home)):
+        if not disk.is_full(error) or os.path.exists(layout.home_intent(home.path)):
             raise
         # Deleting is how room is made. Children go first, so a crash leaves a smaller tree.
-        intents.apply(context, intent, parent)
+        finish(home, intent, parent)
         return intent.workspaces
     return []
 
 
-def _doomed(context: Context, place: Place, subtree: bool) -> list[family.Member]:
-    top = family.read(place)
-    members = [member for member, _ in family.subtree(context, top)]
-    _, parent = family.parent_of(context, top)
+def _members(scope: Scope, place: Place, subtree: bool) -> list[family.Member]:
+    (home, tenant), top = scope, family.read(place)
+    members = [member for member, _ in family.subtree(home, top)]
+    _, parent = family.parent_of(home, top)
     attached = [member.place.id for member in [*members[1:], *filter(None, [parent])]]
     if attached and not subtree:
         raise RefusedError(
@@ -90,29 +99,67 @@ def _doomed(context: Context, place: Place, subtree: bool) -> list[family.Member
             blockers=tuple(attached),
         )
     for member in members:
-        context.check_tenant(member.state.tenant_id, f"session {member.place.id}")
+        tenant.require(member.state.tenant_id, f"session {member.place.id}")
     return members
 
 
-def _intent(context: Context, members: list[family.Member]) -> intents.Intent:
+def _intent(home: Home, members: list[family.Member]) -> intents.Intent:
     intent = intents.Intent()
     for member in reversed(members):
-        for path in context.shared.finder.copies(member.place):  # one left would take its place
-            for log in (path, *shelter.exposed(context.home, path)):
-                intents.require_no_writer(log)
-            intent.delete.append(context.relative(path))
+        for path in home.finder.copies(member.place):  # one left would take its place
+            for log in (path, *shelter.exposed(home.path, path)):
+                lease.require_no_writer(log)
+            intent.delete.append(home.relative(path))
         if workspace := member.state.traits.workspace:
             intent.workspaces.append(workspace)
     for member in members:
         stone = member.state.tombstone
-        if stone and tombstones.owns_bundle(context.home, member.place.path, member.state):
+        if stone and tombstones.owns_bundle(home.path, member.place.path, member.state):
             intent.bundles.append(stone.bundle)
         elif stone:
             warn(f"the bundle {stone.bundle} stays: another copy of this home made it")
     return intent
 
 
-def _undo_births(context: Context, member: family.Member) -> None:
+def _undo_spawns(home: Home, member: family.Member) -> None:
     """A child that was never committed would appear once its parent is gone."""
     if os.path.exists(layout.spawn_intent(member.place.path)) and not member.digest.damage:
-        Journal.at(context, member.place, 0).close()
+        home.journals.at(member.place, 0).close()
+
+
+def finish(home: Home, intent: intents.Intent, parent: Journal | None = None) -> None:
+    """The steps after the commit. `parent` is that session's journal, if the caller has it."""
+    home.index.erase(intent.delete, lambda: _remove_files(home, intent))
+    if intent.detach:
+        _detach(home, *intent.detach, parent)
+
+
+def _remove_files(home: Home, intent: intents.Intent) -> None:
+    for name in intent.delete:
+        log, session_id = f"{home.path}/{name}", layout.session_id_of(name) or ""
+        if shelter.move_in(home.path, log):  # children that were unlinked
+            home.changed(layout.session_folder(log))
+            home.changed(layout.shelter(log))
+        removal.remove_log(log)
+        disk.remove_if_empty(layout.shelter(log))
+        hints.remove(home.path, session_id)
+        home.finder.forget(session_id)
+    for bundle in intent.bundles:
+        disk.remove(bundle, durable=True)
+
+
+def _detach(home: Home, parent_id: str, child_id: str, held: Journal | None) -> None:
+    try:
+        parent = held or home.journals.open(parent_id)
+        try:
+            parent.write(parent.fact("edge", {"child_id": child_id, "removed": True}))
+            parent.commit()
+        finally:
+            if held is None:
+                parent.close()
+    except NotFoundError:
+        pass
+    except (RefusedError, SessionBusyError, DamagedDataError, StorageError) as error:
+        if isinstance(error, StorageError) and not disk.is_full(error):
+            raise
+        warn(f"session {parent_id} still counts its deleted child {child_id} in totals: {error}")

@@ -1,22 +1,42 @@
 """A child's start and end, as its parent's log records them."""
 
-import os
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from namzu_store import values
+from namzu_store.engine import family
+from namzu_store.engine.home import Home
+from namzu_store.engine.journal import Journal
+from namzu_store.engine.writer import Writer
 from namzu_store.errors import NamzuError, StorageError
 from namzu_store.format import drafts, ids, rules
-from namzu_store.format.chain import Draft
-from namzu_store.log import disk, layout, lease
-from namzu_store.model import Edge
-from namzu_store.operations import create
-from namzu_store.engine import family
-from namzu_store.engine.finder import Place
-from namzu_store.engine.journal import Journal, editing
+from namzu_store.log import disk, layout
+from namzu_store.model import CompletionMode, Deliverable, Edge, FailureMode
+from namzu_store.operations import children
 
 
-def spawn(parent: Journal, child: create.Child) -> Journal:
+def describe(
+    parent: Journal,
+    description: str,
+    follows_up: Deliverable | None,
+    modes: tuple[FailureMode, CompletionMode],
+    tool_call_id: str | None,
+) -> Edge:
+    return Edge(
+        parent.id,
+        ids.now(),
+        "intervention" if follows_up else "agent_spawn",
+        description=description,
+        spawned_by=parent.state().traits.actor,
+        tool_call_id=tool_call_id,
+        failure_mode=modes[0],
+        completion_mode=modes[1],
+        follows_up=follows_up,
+    )
+
+
+def spawn(home: Home, parent: Journal, child: children.Child) -> Writer:
     edge = child.edge
     if child.turn_id:
         commit = drafts.record(
@@ -33,20 +53,19 @@ def spawn(parent: Journal, child: create.Child) -> Journal:
     with parent.lock:
         parent.appender.require_open()
         rules.after(parent.mark, commit.type, commit.turn_id)
-        (journal,) = create.bear(parent, [child], commit, writer=True)
-    journal.context = parent.context
+        (journal,) = children.make(home, parent, [child], commit, writer=True)
     if child.turn_id:
         _write_meta(journal, "running")
-    return journal
+    return Writer(home, journal, partial(_end, home))
 
 
-def give_up(parent: Journal, child_id: str) -> None:
+def give_up(home: Home, parent: Journal, child_id: str) -> None:
     """A child whose writer never reached the caller would count against the width for ever."""
-    if child := parent.context.shared.journals.get(child_id):
+    if child := home.journals.of_writers.get(child_id):
         child.close()
     with suppress(NamzuError), parent.lock:  # the caller is told of the first failure
         if child_id in parent.digest().facts["edge"]:
-            parent.write(_edge_ended(parent, child_id, failed=True))
+            parent.write(family.edge_ended(parent, child_id, failed=True))
 
 
 def _first_record(child: Journal) -> dict[str, Any]:
@@ -78,21 +97,27 @@ def _write_meta(child: Journal, status: str) -> None:
         disk.replace(layout.child_meta(child.path), [values.dumps(meta | ended)], durable=False)
 
 
-def is_at_work(journal: Journal) -> bool:
+def _is_at_work(home: Home, journal: Journal) -> bool:
     """Whether the session was spawned, and its parent still waits for it."""
     with journal.read() as log:  # to spare a root the reading of its whole log
         start = log.start()
         if not (start and start.parent) and not any("claim" in fact for fact in log.first_facts()):
             return False
-    member = family.Member(Place(journal.id, journal.path, journal.slug), journal.digest())
+    member = family.of(journal)
     claim = member.state.claim
     if claim is None or claim.mode == "linked" or claim.edge.kind == "user_handoff":
         return False
-    edge, parent = family.parent_of(journal.context, member)
+    edge, parent = family.parent_of(home, member)
     return bool(edge and parent and edge.status == "active")
 
 
-def end(journal: Journal, *, failed: bool) -> None:
+def end_if_resumed(home: Home, journal: Journal, failed: bool) -> None:
+    """A child that paused, or whose writer died, ends with the writer that ends that turn."""
+    if journal.mark.id is None and _is_at_work(home, journal):
+        _end(home, journal, failed)
+
+
+def _end(home: Home, journal: Journal, failed: bool) -> None:
     """A child that waits on a decision has not ended."""
     state = journal.state()
     if journal.mark.phase == "paused" or state.claim is None:
@@ -101,7 +126,7 @@ def end(journal: Journal, *, failed: bool) -> None:
     turn_id = spawned.get("turnId") if isinstance(spawned, dict) else None
     status = "failed" if failed or (last and last.status in ("failed", "open")) else "completed"
     try:
-        with editing(journal.context, state.claim.edge.parent_id, wait=0) as parent:
+        with home.journals.editing(state.claim.edge.parent_id, wait=0) as parent:
             if turn_id and "child_session_ended" in rules.ACCEPTS[parent.mark.phase]:
                 record = drafts.record(
                     "child_session_ended",
@@ -111,33 +136,10 @@ def end(journal: Journal, *, failed: bool) -> None:
                     **state.totals.spent.payload(),
                 )
             else:
-                record = _edge_ended(parent, journal.id, failed=status == "failed")
+                record = family.edge_ended(parent, journal.id, failed=status == "failed")
             parent.write(record)
     except NamzuError:  # the parent cannot take it now, and the child's own word counts too
         outcome = "failed" if status == "failed" else "succeeded"
         journal.write(journal.fact("session", {"ended": outcome}))
     if turn_id and state.claim.edge.description:
         _write_meta(journal, status)
-
-
-def _edge_ended(parent: Journal, child_id: str, *, failed: bool) -> Draft:
-    return parent.fact("edge", {"child_id": child_id, "status": "failed" if failed else "idle"})
-
-
-def open_children(parent: Journal) -> list[tuple[family.Member, Edge]]:
-    member = family.Member(Place(parent.id, parent.path, parent.slug), parent.digest())
-    return list(family.children(parent.context, member, only_open=True))
-
-
-def lost_with_turn(parent: Journal) -> list[Draft]:
-    """Children that died with an interrupted turn would otherwise count against the width."""
-    if not os.path.isdir(layout.children_folder(parent.path)):
-        return []
-    with disk.reporting("read the children of", parent.path):
-        return [
-            _edge_ended(parent, child.place.id, failed=True)
-            for child, edge in open_children(parent)
-            if edge.tool_call_id
-            and child.state.status != "awaiting_hitl"
-            and lease.live_fence(child.place.path) is None
-        ]

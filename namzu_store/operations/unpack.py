@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
+from namzu_store.engine.home import Home
 from namzu_store.log import bundles, disk, hints, layout
-from namzu_store.sessions.context import Context
 
 
 class Packed(NamedTuple):
@@ -21,10 +21,10 @@ class Packed(NamedTuple):
 
 @contextmanager
 def staged(
-    context: Context, bundle: str, *, in_home: bool = True
+    home: Home, bundle: str, *, in_home: bool = True
 ) -> Iterator[tuple[list[Packed], dict[str, str]]]:
     """The bundle's sessions, and all its files by name, under private names."""
-    staging = disk.temporary_beside(f"{context.home if in_home else tempfile.gettempdir()}/")
+    staging = disk.temporary_beside(f"{home.path if in_home else tempfile.gettempdir()}/")
     disk.make_folder(staging)
     try:
         files = bundles.unpack(bundle, staging)
@@ -53,11 +53,11 @@ def _session_at(name: str) -> str | None:
     return layout.session_id_of(name) if nested and in_sessions else None
 
 
-def install(context: Context, packed: Packed, log: str) -> None:
+def install(home: Home, packed: Packed, log: str) -> None:
     """Side files first: the session is there once its log is."""
-    project = layout.project_folder(context.home, layout.slug_of(context.relative(log)))
+    project = layout.project_folder(home.path, layout.slug_of(home.relative(log)))
     targets = {layout.session_folder(log) + end: path for end, path in packed.side_files.items()}
-    hints.leave(context.home, packed.id, log)
+    hints.leave(home.path, packed.id, log)
     for target, path in (targets | {log: packed.log}).items():
         folder = os.path.dirname(target)
         if not f"{os.path.realpath(folder)}/".startswith(f"{os.path.realpath(project)}/"):
@@ -66,5 +66,5 @@ def install(context: Context, packed: Packed, log: str) -> None:
         try:
             disk.replace(target, disk.chunks(path))
         finally:
-            context.changed(log)
-    context.changed(log)
+            home.changed(log)
+    home.changed(log)

@@ -5,6 +5,9 @@ import re
 from collections import Counter
 from itertools import zip_longest
 
+from namzu_store.engine import project_log
+from namzu_store.engine.project_log import ProjectLog
+from namzu_store.engine.scope import Scope
 from namzu_store.errors import (
     DamagedDataError,
     NamzuError,
@@ -19,25 +22,23 @@ from namzu_store.log.projects import ProjectFile
 from namzu_store.log.reader import LogFile
 from namzu_store.model import ImportReport, Problem
 from namzu_store.operations import unpack
-from namzu_store.sessions.context import Context
-from namzu_store.engine.project_log import ProjectLog
 from namzu_store.operations.unpack import Packed
 from namzu_store.transfer import lines
 from namzu_store.transfer.events import report_of
 
 
-def import_bundle(context: Context, path: str, dry_run: bool) -> ImportReport:
+def import_bundle(scope: Scope, path: str, dry_run: bool) -> ImportReport:
     counts, problems = Counter[str](), list[Problem]()
     with disk.reporting("import", path):
         bundles.unpack(path, None)  # a bad bundle must leave the home as it was
-        with unpack.staged(context, path, in_home=not dry_run) as (sessions, files):
-            for packed in sessions if context.tenant.id else ():
-                _check_tenant(context, packed)
+        with unpack.staged(scope.home, path, in_home=not dry_run) as (sessions, files):
+            for packed in sessions if scope.tenant.id else ():
+                _check_tenant(scope, packed)
                 # It names workspaces to remove, and only undoes a spawn that was cut short.
                 packed.side_files.pop(f"/{layout.SPAWN_INTENT}", None)
             for packed in sorted(sessions, key=lambda packed: packed.name.count("/")):
                 try:
-                    outcome, messages = _bring_in(context, packed, files, dry_run)
+                    outcome, messages = _bring_in(scope, packed, files, dry_run)
                     counts.update({outcome: 1, "messages": messages})
                 except StorageError:
                     raise
@@ -46,32 +47,32 @@ def import_bundle(context: Context, path: str, dry_run: bool) -> ImportReport:
     return report_of(counts, problems)
 
 
-def _check_tenant(context: Context, packed: Packed) -> None:
+def _check_tenant(scope: Scope, packed: Packed) -> None:
     """A bundle can say anything. All that a tenant's names in this home must be the tenant's."""
     digest, resource = digests.of(packed.log), f"session {packed.id}"
     state = digest.state
-    context.check_tenant(state.tenant_id, resource)
+    scope.tenant.require(state.tenant_id, resource)
     claim, workspace = state.claim, state.traits.workspace
     above = packed.name.split("/")[2:-1:2]
     for relative in (packed.id, *above, *digest.facts["edge"], claim and claim.edge.parent_id):
         if relative and ids.is_uuid(relative):
-            context.find(relative)
+            scope.find(relative)
     paths = [workspace.path, *workspace.details.values()] if workspace else []
     # A tombstone names a file that deleting the session removes.
     has_tombstone = state.tombstone or any(
         end.startswith(f"/{layout.SUBAGENTS}/") for end in packed.side_files
     )
-    if has_tombstone or any(_is_anothers(context, path) for path in paths):
-        message = f"{resource} names files that do not belong to tenant {context.tenant.name!r}"
+    if has_tombstone or any(_is_anothers(scope, path) for path in paths):
+        message = f"{resource} names files that do not belong to tenant {scope.tenant.name!r}"
         raise TenantIsolationError(message, resource=resource)
 
 
-def _is_anothers(context: Context, path: str) -> bool:
+def _is_anothers(scope: Scope, path: str) -> bool:
     """Whether a path is in the home but in none of the tenant's projects."""
     path = os.path.normpath(path)
-    ending, _ = layout.slugs("", context.tenant.id)
+    ending, _ = layout.slugs("", scope.tenant.id)
     own = rf"{layout.PROJECTS}/[^/]*{ending}(-[0-9a-f]{{8}})?/"
-    return path.startswith(f"{context.home}/") and not re.match(own, context.relative(path))
+    return path.startswith(f"{scope.home.path}/") and not re.match(own, scope.home.relative(path))
 
 
 def _messages(path: str) -> int:
@@ -90,13 +91,13 @@ def _shared_length(ours: str, theirs: str) -> int | None:
 
 
 def _bring_in(
-    context: Context, packed: Packed, files: dict[str, str], dry_run: bool
+    scope: Scope, packed: Packed, files: dict[str, str], dry_run: bool
 ) -> tuple[str, int]:
-    place = context.locate(packed.id, walk=False)
-    log = place.warm().path if place else f"{context.home}/{packed.name}"
+    place = scope.home.finder.locate(packed.id, walk=False)
+    log = place.warm().path if place else f"{scope.home.path}/{packed.name}"
     if not os.path.exists(log):
         if not dry_run:
-            _add(context, packed, files)
+            _add(scope, packed, files)
         return "added", _messages(packed.log)
     lock = None if dry_run else Appender.open(log, packed.id, durable=True, wait=0)
     try:
@@ -108,33 +109,33 @@ def _bring_in(
             return "unchanged", 0
         added = _messages(packed.log) - _messages(log)
         if lock:
-            unpack.install(context, packed, log)
+            unpack.install(scope.home, packed, log)
         return "updated", added
     finally:
         if lock:
             lock.close()
 
 
-def _add(context: Context, packed: Packed, files: dict[str, str]) -> None:
+def _add(scope: Scope, packed: Packed, files: dict[str, str]) -> None:
     _, slug, rest = packed.name.split("/", 2)
     described = files.get(f"{layout.PROJECTS}/{slug}/{layout.PROJECT_FILE}")
-    with context.structure():
-        if context.tenant.id:  # the folder that the bundle names may be anyone's
-            slug = _tenants_project(context, packed, described).slug
-        folder = layout.project_folder(context.home, slug)
-        if os.path.exists(log := shelter.place_for(context.home, f"{folder}/{rest}")):
+    with scope.home.lock.exclusive():
+        if scope.tenant.id:  # the folder that the bundle names may be anyone's
+            slug = _tenants_project(scope, packed, described).slug
+        folder = layout.project_folder(scope.home.path, slug)
+        if os.path.exists(log := shelter.place_for(scope.home.path, f"{folder}/{rest}")):
             raise RefusedError(
                 f"session {packed.id} arrived meanwhile; import again", reason="exists"
             )
         disk.make_folders(folder)
         if described:
             disk.publish(f"{folder}/{layout.PROJECT_FILE}", disk.chunks(described))
-            context.changed(f"{folder}/{layout.PROJECT_FILE}")
-        unpack.install(context, packed, log)
+            scope.home.changed(f"{folder}/{layout.PROJECT_FILE}")
+        unpack.install(scope.home, packed, log)
 
 
-def _tenants_project(context: Context, packed: Packed, described: str | None) -> ProjectLog:
+def _tenants_project(scope: Scope, packed: Packed, described: str | None) -> ProjectLog:
     project = lines.document(described, ProjectFile, []) if described else None
     if project:
-        return ProjectLog.ensure(context, project.cwd, project.project_id)
-    return ProjectLog.ensure(context, digests.of(packed.log).state.cwd or "/")
+        return project_log.ensure(scope, project.cwd, project.project_id)
+    return project_log.ensure(scope, digests.of(packed.log).state.cwd or "/")

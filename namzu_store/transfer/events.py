@@ -10,10 +10,10 @@ from typing import Any, Protocol
 
 from msgspec import Struct, field
 
+from namzu_store.engine.scope import Scope
 from namzu_store.format.spend import Spend
 from namzu_store.format.state import Traits
 from namzu_store.model import Body, ExternalRef, ImportReport, Problem
-from namzu_store.sessions.context import Context
 
 
 class Say(Struct, gc=False):
@@ -116,9 +116,9 @@ class Source(Protocol):
     def find(self, path: str, problems: list[Problem]) -> list[Unit]:
         """List what there is, opening as little as possible."""
 
-    def group(self, context: Context, changed: list[Unit]) -> list[list[Unit]]:
+    def group(self, scope: Scope, changed: list[Unit]) -> list[list[Unit]]:
         """Units that must be read one after another, in that order."""
 
     def read(
-        self, context: Context, unit: Unit, problems: list[Problem], dry_run: bool
+        self, scope: Scope, unit: Unit, problems: list[Problem], dry_run: bool
     ) -> Iterator[Conversation]: ...

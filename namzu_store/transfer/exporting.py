@@ -5,10 +5,11 @@ import re
 from collections.abc import Iterable, Iterator
 
 from namzu_store import values
+from namzu_store.api.queries import scope_of
+from namzu_store.api.view import View
 from namzu_store.errors import InvalidInputError, NamzuError, warn
 from namzu_store.log import bundles, disk, layout
 from namzu_store.model import Entry, TreeNode
-from namzu_store.api.view import View
 from namzu_store.transfer import page
 
 PathLike = str | os.PathLike[str]
@@ -70,7 +71,7 @@ def export_bundle(store: View, ids: Iterable[str] | None, path: PathLike) -> lis
 
     With None, every session that is not in cold storage; a logged warning counts those that are.
     """
-    home, target, cold = store._context.home, os.path.abspath(path), 0
+    home, target, cold = scope_of(store).home.path, os.path.abspath(path), 0
     if ids is None:
         store.refresh()
         listed = store.sessions(None, children=True, archived=True)
@@ -79,7 +80,7 @@ def export_bundle(store: View, ids: Iterable[str] | None, path: PathLike) -> lis
     else:
         tops = [ids] if isinstance(ids, str) else ids
         sessions = [node.session for top in tops for node in store.tree(top)]
-    logs = {s.id: store._context.require(s.id).warm().path for s in sessions}
+    logs = {s.id: scope_of(store).require(s.id).warm().path for s in sessions}
     folders = {layout.project_folder(home, session.project) for session in sessions}
     with disk.reporting("write", target):
         files = [f"{folder}/{layout.PROJECT_FILE}" for folder in sorted(folders)]

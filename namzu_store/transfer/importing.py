@@ -12,11 +12,14 @@ from typing import NamedTuple
 import msgspec
 
 from namzu_store import values
+from namzu_store.api.queries import scope_of
+from namzu_store.api.store import open_home
+from namzu_store.api.view import View
+from namzu_store.engine.scope import Scope
+from namzu_store.engine.tenants import Tenant
 from namzu_store.errors import InvalidInputError, NamzuError, NotFoundError, StorageError
 from namzu_store.log import disk, layout, scan, sweep, threads, workers
 from namzu_store.model import ImportReport, Problem
-from namzu_store.sessions.context import Context, Shared, Tenant
-from namzu_store.api.view import View
 from namzu_store.transfer import lines, recorder
 from namzu_store.transfer.events import Source, Unit, report_of
 
@@ -57,8 +60,8 @@ class _Job(NamedTuple):
 class _Indexer:
     """Indexes finished sessions while the workers go on, since only one process can."""
 
-    def __init__(self, context: Context) -> None:
-        self._index, self._logs, self._size = context.index, list[str](), 0
+    def __init__(self, scope: Scope) -> None:
+        self._index, self._logs, self._size = scope.home.index, list[str](), 0
 
     def add(self, logs: list[str], size: int) -> None:
         self._logs += logs
@@ -98,15 +101,15 @@ def import_history(
     progress: Callable[[int, int], None] | None = None,
 ) -> ImportReport:
     """Add what is new in a source, and index it. The source is only read."""
-    context, found = store._context, _source_path(source, path)
-    context.enter()
-    sweep.warn_on_import(context.home)
+    scope, found = scope_of(store), _source_path(source, path)
+    scope.home.enter()
+    sweep.warn_on_import(scope.home.path)
     with disk.reporting("import", found):
-        return _import_history(context, source, found, dry_run, progress)
+        return _import_history(scope, source, found, dry_run, progress)
 
 
 def _import_history(
-    context: Context,
+    scope: Scope,
     source: str,
     found: str,
     dry_run: bool,
@@ -115,23 +118,23 @@ def _import_history(
     if source == "bundle":
         from namzu_store.transfer import bundle
 
-        return bundle.import_bundle(context, found, dry_run)
+        return bundle.import_bundle(scope, found, dry_run)
     module, problems, counts = _module(source), list[Problem](), Counter[str]()
-    cache_path = layout.import_cache(context.home, f"{source}-{context.tenant.id or 'owner'}")
+    cache_path = layout.import_cache(scope.home.path, f"{source}-{scope.tenant.id or 'owner'}")
     cache = lines.document(cache_path, dict[str, _Seen], []) or {}
     changed: dict[str, tuple[Unit, int]] = {}
     for unit in module.find(found, problems):
         signature = hash(tuple(map(scan.signature_of, unit.files)))
         seen = cache.get(unit.files[0])
-        if seen and seen.signature == signature and all(_kept(context, log) for log in seen.logs):
+        if seen and seen.signature == signature and all(_kept(scope, log) for log in seen.logs):
             counts["unchanged"] += len(seen.logs)
             problems += seen.problems
         else:
             changed[unit.files[0]] = unit, signature
-    indexer = _Indexer(context)
+    indexer = _Indexer(scope)
     try:
         total, done = sum(_size(unit) for unit, _ in changed.values()), 0
-        for result in _run(context, source, changed, total, dry_run) if changed else ():
+        for result in _run(scope, source, changed, total, dry_run) if changed else ():
             counts += result.counts
             problems += result.seen.problems
             if result.is_final and values.scrub(result.name) == result.name:
@@ -147,19 +150,19 @@ def _import_history(
                 disk.make_folder(os.path.dirname(cache_path))
                 disk.replace(cache_path, [values.dumps(cache)], durable=False)
     if not dry_run and (counts["added"] or counts["updated"]):
-        context.index.catch_up()
+        scope.home.index.catch_up()
     return report_of(counts, problems)
 
 
-def _kept(context: Context, log: str) -> bool:
-    path = f"{context.home}/{log}"
+def _kept(scope: Scope, log: str) -> bool:
+    path = f"{scope.home.path}/{log}"
     return os.access(path, os.F_OK) or os.access(layout.tombstone_of(path), os.F_OK)
 
 
 def _run(
-    context: Context, source: str, changed: dict[str, tuple[Unit, int]], total: int, dry_run: bool
+    scope: Scope, source: str, changed: dict[str, tuple[Unit, int]], total: int, dry_run: bool
 ) -> Iterator[_Done]:
-    groups = _module(source).group(context, [unit for unit, _ in changed.values()])
+    groups = _module(source).group(scope, [unit for unit, _ in changed.values()])
     batches: list[list[tuple[Unit, int]]] = []
     size = _BYTES_A_JOB
     for group in groups:
@@ -169,35 +172,35 @@ def _run(
         batches[-1] += [changed[unit.files[0]] for unit in group]
         size += sum(map(_size, group))
     if total <= _WORTH_WORKERS:
-        return (done for units in batches for done in _import(context, source, units, dry_run))
-    store = context.home, context.index.path, context.shared.durable, context.tenant
+        return (done for units in batches for done in _import(scope, source, units, dry_run))
+    store = scope.home.path, scope.home.index.path, scope.home.durable, scope.tenant
     return workers.fan_out(_work, [_Job(*store, source, units, dry_run) for units in batches])
 
 
-_workers_store = lru_cache(maxsize=1)(Shared)  # what it learns of the home serves the next job
+_workers_store = lru_cache(maxsize=1)(open_home)  # what it learns of the home serves the next job
 
 
 def _work(job: _Job) -> Iterator[_Done]:
-    context = Context(_workers_store(job.home, job.index_path, job.durable), job.tenant)
+    scope = Scope(_workers_store(job.home, job.index_path, job.durable), job.tenant)
     try:
-        yield from _import(context, job.source, job.units, job.dry_run)
+        yield from _import(scope, job.source, job.units, job.dry_run)
     finally:
-        context.index.database.close()
+        scope.home.index.database.close()
 
 
 def _import(
-    context: Context, source: str, units: list[tuple[Unit, int]], dry_run: bool
+    scope: Scope, source: str, units: list[tuple[Unit, int]], dry_run: bool
 ) -> Iterator[_Done]:
     for unit, signature in units:
         name, seen, counts, is_final = unit.files[0], _Seen(signature, [], []), Counter[str](), True
         try:
-            for told in _module(source).read(context, unit, seen.problems, dry_run):
-                named = told.tenant and not context.tenant.id
-                owner = context.as_tenant(Tenant.named(told.tenant or "")) if named else context
+            for told in _module(source).read(scope, unit, seen.problems, dry_run):
+                named = told.tenant and not scope.tenant.id
+                owner = Scope(scope.home, Tenant.named(told.tenant or "")) if named else scope
                 outcome, messages = recorder.record(owner, told, name, seen.problems, dry_run)
                 counts.update({outcome: 1, "messages": messages})
-                if place := owner.locate(owner.id_for(told.ref)):
-                    seen.logs.append(context.relative(place.path))
+                if place := scope.home.finder.locate(owner.tenant.session_id(told.ref)):
+                    seen.logs.append(scope.home.relative(place.path))
         except StorageError:
             raise
         except (NamzuError, OSError) as error:

@@ -5,8 +5,8 @@ from datetime import datetime
 from html import escape
 from importlib.resources import files
 
-from namzu_store.model import Entry, Session, TreeNode, TurnInfo
 from namzu_store.api.view import View
+from namzu_store.model import Entry, Session, TreeNode, TurnInfo
 from namzu_store.transfer import lines
 
 ONE_LINERS = ("child", "notice", "damage")

@@ -11,10 +11,11 @@ import pyarrow
 import pyarrow.parquet
 
 from namzu_store import values
+from namzu_store.api.queries import scope_of
+from namzu_store.api.view import View
 from namzu_store.dialects import text
 from namzu_store.index.query import sql
 from namzu_store.log import disk
-from namzu_store.api.view import View
 from namzu_store.transfer import lines, page
 
 Batch = tuple[list[str], list[Any]]
@@ -118,10 +119,10 @@ def _messages(store: View) -> Iterator[Batch]:
 def export(store: View, folder: str, machine: str) -> dict[str, int]:
     def tables(db: apsw.Connection) -> dict[str, int]:
         return {
-            table: _write(folder, table, machine, _rows(db, table, store._context.tenant.id))
+            table: _write(folder, table, machine, _rows(db, table, scope_of(store).tenant.id))
             for table in sql.public_tables()
         }
 
     store.refresh()
-    counts = store._context.query(tables)
+    counts = scope_of(store).home.query(tables)
     return counts | {"messages": _write(folder, "messages", machine, _messages(store))}

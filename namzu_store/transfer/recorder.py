@@ -8,6 +8,9 @@ import msgspec
 
 from namzu_store import values
 from namzu_store.dialects import text
+from namzu_store.engine import checkpoints, reading
+from namzu_store.engine.journal import Journal
+from namzu_store.engine.scope import Scope
 from namzu_store.errors import InvalidInputError, RefusedError
 from namzu_store.format import drafts, ids, spend
 from namzu_store.format import records as r
@@ -15,10 +18,6 @@ from namzu_store.format.chain import Draft
 from namzu_store.format.spend import NOTHING, Spend
 from namzu_store.model import Problem
 from namzu_store.operations import create
-from namzu_store.engine import checkpoints
-from namzu_store.engine import reading
-from namzu_store.sessions.context import Context
-from namzu_store.engine.journal import Journal, editing
 from namzu_store.transfer import events, lines
 from namzu_store.transfer.events import Conversation
 
@@ -62,7 +61,7 @@ class Recorder:
         self._tenant_id = journal.tenant_id if journal else None
         self._total = NOTHING
         self._prompted = False
-        self._turn: checkpoints.Progress | None = None
+        self._turn: checkpoints.TurnProgress | None = None
         self.messages = 0
         self.changed = False
 
@@ -127,7 +126,7 @@ class Recorder:
         turn.iteration += body["role"] == "assistant"
         self.messages += 1
 
-    def _start(self, say: events.Say, message_id: str, starts: bool) -> checkpoints.Progress:
+    def _start(self, say: events.Say, message_id: str, starts: bool) -> checkpoints.TurnProgress:
         stored = self._stored
         self._clear_the_way()
         if stored.has_turns and (stored.ends_on_start or not starts):
@@ -138,7 +137,7 @@ class Recorder:
         self._write(
             drafts.turn_started(turn_id, message_id, say.model or "unknown", systemPrompt=prompt)
         )
-        self._turn = checkpoints.Progress(turn_id, self._at)
+        self._turn = checkpoints.TurnProgress(turn_id, self._at)
         return self._turn
 
     def _clear_the_way(self) -> None:
@@ -170,7 +169,7 @@ class Recorder:
         if self._journal and ids.is_derived(self._journal.mark.id or ids.new_id()):
             self._clear_the_way()
 
-    def _close(self, turn: checkpoints.Progress, status: str, error: str, owed: Spend) -> None:
+    def _close(self, turn: checkpoints.TurnProgress, status: str, error: str, owed: Spend) -> None:
         took = datetime.fromisoformat(self._at) - datetime.fromisoformat(turn.started_at)
         ended = status if status in ("completed", "cancelled") else "failed"
         settled = drafts.settlement(
@@ -217,28 +216,26 @@ class Recorder:
 
 
 @contextmanager
-def _journal(
-    context: Context, session_id: str, told: Conversation
-) -> Iterator[tuple[Journal, bool]]:
+def _journal(scope: Scope, session_id: str, told: Conversation) -> Iterator[tuple[Journal, bool]]:
     """The session's journal, and whether it is new. A new one appears only when it is whole."""
-    if context.locate(session_id):
-        with editing(context, session_id, _WRITER_WAIT) as journal:
+    if scope.home.finder.locate(session_id):
+        with scope.home.journals.editing(session_id, _WRITER_WAIT) as journal:
             yield journal, False
         return
     refs = (told.ref, *told.more_refs)
-    birth = create.Birth(
+    birth = create.NewSession(
         id=session_id, cwd=told.cwd, agent=told.agent, refs=refs, traits=told.traits, at=told.at
     )
-    with create.root(context, birth, told.thread, writer=False) as journal:
+    with create.root(scope, birth, told.thread, writer=False) as journal:
         yield journal, True
 
 
 def record(
-    context: Context, told: Conversation, source: str, problems: list[Problem], dry_run: bool
+    scope: Scope, told: Conversation, source: str, problems: list[Problem], dry_run: bool
 ) -> tuple[str, int]:
     """Returns added, updated or unchanged, and how many messages were new."""
-    session_id = context.id_for(told.ref)
-    place = context.locate(session_id)
+    session_id = scope.tenant.session_id(told.ref)
+    place = scope.home.finder.locate(session_id)
     if place and place.cold:
         message = f"session {session_id} is in cold storage; restore it to import what is new"
         raise RefusedError(message, reason="archived")
@@ -247,7 +244,7 @@ def record(
         _tell(recorder, told, source, problems)
         is_new = place is None
     else:
-        with _journal(context, session_id, told) as (journal, is_new), journal.batch():
+        with _journal(scope, session_id, told) as (journal, is_new), journal.batch():
             recorder = Recorder(journal, Stored() if is_new else Stored.of(journal.path), told.at)
             _tell(recorder, told, source, problems)
     return "added" if is_new else "updated" if recorder.changed else "unchanged", recorder.messages

@@ -10,7 +10,15 @@ from namzu_store.model import Workspace, WorkspaceState
 
 
 class WorkspaceRequest(Struct, frozen=True):
-    """`folder` is where the project keeps workspaces. With `parent`, branch from that one."""
+    """Tells a driver what workspace is wanted.
+
+    Attributes:
+        label: A name that is safe as part of a path.
+        base_ref: What it starts from, for a driver that has such a thing.
+        cwd: The project's working directory.
+        folder: Where the project keeps its workspaces.
+        parent: A workspace of the same kind to branch from.
+    """
 
     label: str
     base_ref: str
@@ -20,15 +28,35 @@ class WorkspaceRequest(Struct, frozen=True):
 
 
 class WorkspaceDriver(Protocol):
+    """Makes and removes one kind of workspace. See `Store.register_workspace_driver`."""
+
     def plan(self, request: WorkspaceRequest) -> Workspace:
-        """Say what `create` would make, touching nothing, so that a crash can be undone."""
+        """Say what `create` would make, touching nothing, so that a crash can be undone.
 
-    def create(self, workspace: Workspace) -> None: ...
+        Args:
+            request: What is wanted.
+        """
 
-    def inspect(self, workspace: Workspace) -> WorkspaceState: ...
+    def create(self, workspace: Workspace) -> None:
+        """Make a workspace.
+
+        Args:
+            workspace: What `plan` returned.
+        """
+
+    def inspect(self, workspace: Workspace) -> WorkspaceState:
+        """Say whether a workspace is there, and whether it has uncommitted work.
+
+        Args:
+            workspace: What `plan` returned.
+        """
 
     def dispose(self, workspace: Workspace) -> None:
-        """Remove it, dirty or not. It may be half made or already gone."""
+        """Remove a workspace, dirty or not.
+
+        Args:
+            workspace: What `plan` returned. It may be half made or already gone.
+        """
 
 
 def is_in_home(home: str, path: str) -> bool:

@@ -2,7 +2,6 @@
 
 import os
 import stat
-import tempfile
 from pathlib import Path
 
 from namzu_store.errors import WorkspaceError
@@ -10,6 +9,8 @@ from namzu_store.log import disk
 
 
 def scratch_folder(slug: str, session_id: str) -> Path:
+    import tempfile  # too slow to load for every command
+
     top = f"{os.environ.get('TMPDIR') or tempfile.gettempdir()}/namzu-{os.getuid()}"
     with disk.reporting("make", top):
         disk.make_folder(top)

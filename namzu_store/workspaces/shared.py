@@ -15,39 +15,78 @@ _MANIFEST = "manifest.json"
 _SECTIONS = ("sources", "plans", "agents")
 
 
+def _encoded(text: str) -> bytes:
+    if not isinstance(text, str):
+        raise InvalidInputError(f"expected text, not {text!r:.60}")
+    return values.scrub(text).encode()
+
+
 class SharedFolder:
-    """The files of a shared workspace. No path that it gives leaves the folder."""
+    """Reads and writes the files of a shared workspace. No path that it gives leaves the folder.
+
+    Attributes:
+        root: The folder.
+    """
 
     def __init__(self, root: str) -> None:
         self.root = Path(os.path.realpath(root))
 
     def path(self, relative: str) -> Path:
-        found = None if "\0" in relative else Path(os.path.realpath(self.root / relative))
+        """Return a path inside the folder. One that leads out of it is refused.
+
+        Args:
+            relative: The path from the folder's root.
+        """
+        if not isinstance(relative, str | os.PathLike):
+            raise InvalidInputError(f"expected a path, not {relative!r:.60}")
+        found = None if "\0" in str(relative) else Path(os.path.realpath(self.root / relative))
         if found is None or not found.is_relative_to(self.root):
             raise InvalidInputError(f"{relative!r} leads out of the shared workspace {self.root}")
         return found
 
     def agent_folder(self, agent: str) -> Path:
-        """Made, and listed in the manifest, on first use."""
+        """Return an agent's own subfolder, which is made and listed on first use.
+
+        Args:
+            agent: The agent's name.
+        """
         relative = f"agents/{layout.segment(agent, 'an agent name')}"
         self._store("agents", agent, relative, None)
         return self.path(relative)
 
     def write_brief(self, agent: str, text: str) -> Path:
+        """Write an agent's brief, and return its path.
+
+        Args:
+            agent: The agent's name.
+            text: Markdown.
+        """
         path = self.path(f"briefs/{layout.segment(agent, 'an agent name')}.md")
         with disk.reporting("write", str(path)):
             disk.make_folder(str(path.parent))
-            disk.replace(str(path), [values.scrub(text).encode()])
+            disk.replace(str(path), [_encoded(text)])
         return path
 
     def add_source(self, name: str, text: str) -> Path:
+        """Write a source file, list it in the manifest, and return its path.
+
+        Args:
+            name: The file's name.
+            text: What it holds.
+        """
         return self._store("sources", name, f"sources/{layout.segment(name, 'a name')}", text)
 
     def add_plan(self, name: str, text: str) -> Path:
+        """Write a plan, list it in the manifest, and return its path.
+
+        Args:
+            name: The file's name.
+            text: What it holds.
+        """
         return self._store("plans", name, f"plans/{layout.segment(name, 'a name')}", text)
 
     def manifest(self) -> dict[str, dict[str, str]]:
-        """The relative paths of sources, plans and agents, by name."""
+        """Return the relative paths of sources, plans and agents, by name."""
         path = str(self.path(_MANIFEST))
         try:
             stored: Any = values.loads(disk.read(path, values.MAX_BODY))
@@ -63,16 +102,17 @@ class SharedFolder:
             manifest = self.manifest()
             disk.make_folder(str(path if text is None else path.parent))
             if text is not None:
-                disk.replace(str(path), [values.scrub(text).encode()])
+                disk.replace(str(path), [_encoded(text)])
             manifest[section][name] = relative
             disk.replace(str(self.path(_MANIFEST)), [values.dumps(manifest)])
         return path
 
-    def _unlist(self, agent: str) -> None:
-        with locks.holding(str(self.root)):
-            manifest = self.manifest()
-            if manifest["agents"].pop(agent, None):
-                disk.replace(str(self.path(_MANIFEST)), [values.dumps(manifest)])
+
+def _unlist(folder: SharedFolder, agent: str) -> None:
+    with locks.holding(str(folder.root)):
+        manifest = folder.manifest()
+        if manifest["agents"].pop(agent, None):
+            disk.replace(str(folder.path(_MANIFEST)), [values.dumps(manifest)])
 
 
 class SharedWorkspaces:
@@ -111,4 +151,4 @@ class SharedWorkspaces:
             disk.remove_tree(workspace.path)
             disk.remove_if_empty(os.path.dirname(workspace.path))
         if (agent := workspace.details.get("agent")) and (root := self.root_of(workspace)):
-            SharedFolder(root)._unlist(agent)
+            _unlist(SharedFolder(root), agent)

@@ -1,1 +1,12 @@
 """Questions that the rows answer."""
+
+from typing import TYPE_CHECKING
+
+from namzu_store import lazy
+
+if TYPE_CHECKING:
+    from namzu_store.index.query import search, sql, stats
+
+    __all__ = ["search", "sql", "stats"]
+else:
+    __getattr__ = lazy.submodules(__name__)

@@ -6,7 +6,6 @@ import threading
 import time
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import Self
 
 from namzu_store.errors import RefusedError, StorageError, warn
 from namzu_store.index.keeper import ASK, WATCHER_LOCK, Index
@@ -51,7 +50,7 @@ def _scope_of(home: str, path: str) -> str | None:
     return relative if nested and all(map(layout.match_session_entry, parts[2::2])) else None
 
 
-class Watcher:
+class WatchThread:
     """Keeps the index fresh from a background thread until it is closed."""
 
     def __init__(self, index: Index) -> None:
@@ -89,12 +88,6 @@ class Watcher:
             if running:
                 self._stopped.wait()
             raise
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def wait(self, timeout: float | None = None) -> bool:
         """Whether the watcher has stopped by then. Raises what stopped it, if it failed."""

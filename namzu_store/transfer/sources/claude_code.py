@@ -7,6 +7,9 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from namzu_store import values
+from namzu_store.api.queries import Queries
+from namzu_store.engine import reading
+from namzu_store.engine.scope import Scope
 from namzu_store.format import ids
 from namzu_store.format import records as r
 from namzu_store.format.lineage import Claim
@@ -14,9 +17,6 @@ from namzu_store.format.spend import NOTHING, Spend
 from namzu_store.format.state import Traits
 from namzu_store.log import disk
 from namzu_store.model import Edge, ExternalRef, Problem
-from namzu_store.engine import reading
-from namzu_store.sessions.context import Context
-from namzu_store.api.queries import Queries
 from namzu_store.transfer import claude_lines, lines
 from namzu_store.transfer.claude_lines import Line
 from namzu_store.transfer.events import Conversation, Cut, Event, Say, Spent, Title, Unit
@@ -68,7 +68,7 @@ def _head(path: str) -> _Head | None:
     return _Head(name, root, cwd or "/unknown", at, opened_at or at, session, agent)
 
 
-def group(context: Context, changed: list[Unit]) -> list[list[Unit]]:
+def group(scope: Scope, changed: list[Unit]) -> list[list[Unit]]:
     """A transcript and its forks go together, the original first, so that each call counts once."""
     families: defaultdict[str, list[tuple[Any, ...]]] = defaultdict(list)
     for unit in changed:
@@ -79,25 +79,28 @@ def group(context: Context, changed: list[Unit]) -> list[list[Unit]]:
                 families[head.root].append((age, head, unit))
                 continue
         families[unit.files[0]].append(((), None, unit))
-    queries = Queries(context) if context.index.database.exists() or _has_logs(context) else None
+    queries = Queries(scope) if scope.home.index.database.exists() or _has_logs(scope) else None
     if queries:
         queries.refresh()
     for root, members in families.items():
         members.sort(key=lambda member: member[0])
         stored = queries.refs(PROTOCOL, f"{root}/", kind="context") if queries else {}
         names = [head.name for _, head, _ in members if head]
-        relatives = {*stored.values(), *(context.id_for(ExternalRef(PROTOCOL, n)) for n in names)}
+        relatives = {
+            *stored.values(),
+            *(scope.tenant.session_id(ExternalRef(PROTOCOL, n)) for n in names),
+        }
         for _, head, unit in members:
             unit.hint = head, relatives
     return [[unit for *_, unit in members] for members in families.values()]
 
 
-def _has_logs(context: Context) -> bool:
-    return os.path.isdir(context.home) and bool(os.listdir(context.home))
+def _has_logs(scope: Scope) -> bool:
+    return os.path.isdir(scope.home.path) and bool(os.listdir(scope.home.path))
 
 
 def read(
-    context: Context, unit: Unit, problems: list[Problem], dry_run: bool
+    scope: Scope, unit: Unit, problems: list[Problem], dry_run: bool
 ) -> Iterator[Conversation]:
     path, (head, relatives) = unit.files[0], unit.hint
     if head is None:
@@ -105,14 +108,14 @@ def read(
             pass
         return
     ref = ExternalRef(PROTOCOL, head.name)
-    paid = _paid_by(context, relatives - {context.id_for(ref)})
+    paid = _paid_by(scope, relatives - {scope.tenant.session_id(ref)})
     traits, meta = Traits(), None
     if head.agent:
         meta = lines.document(path.removesuffix(".jsonl") + ".meta.json", dict[str, Any], problems)
         above = lines.text(meta, "parentAgentId")
         parent = ExternalRef(PROTOCOL, f"{head.session}/agent-{above}" if above else head.session)
         edge = Edge(
-            context.id_for(parent),
+            scope.tenant.session_id(parent),
             head.at,
             status="idle",
             description=lines.text(meta, "description"),
@@ -130,13 +133,13 @@ def read(
     )
 
 
-def _paid_by(context: Context, sessions: set[str]) -> dict[str, list[float]]:
+def _paid_by(scope: Scope, sessions: set[str]) -> dict[str, list[float]]:
     """The calls that related sessions were charged for, each with the cost of its turn.
 
     Calls of one turn share one list, so that the turn's cost is taken once.
     """
     paid: dict[str, list[float]] = {}
-    for place in filter(None, map(context.locate, sorted(sessions))):
+    for place in filter(None, map(scope.home.finder.locate, sorted(sessions))):
         turn = [0.0]
         with reading.opened(place.path) as log:
             for record in log.records(intact=True):

@@ -12,13 +12,13 @@ import msgspec
 
 from namzu_store import values
 from namzu_store.dialects import text
+from namzu_store.engine.scope import Scope
 from namzu_store.format import ids
 from namzu_store.format.lineage import Claim
 from namzu_store.format.spend import NOTHING, Spend
 from namzu_store.format.state import Traits
 from namzu_store.log import disk, scan
 from namzu_store.model import Attribution, Body, Edge, ExternalRef, Problem
-from namzu_store.sessions.context import Context
 from namzu_store.transfer import lines, responses
 from namzu_store.transfer.events import Conversation, Cut, End, Event, Say, Spent, Title, Unit
 from namzu_store.transfer.turns import with_models
@@ -67,7 +67,7 @@ def _spawner(meta: dict[str, Any]) -> str | None:
     return nested or lines.text(meta, "parent_thread_id")
 
 
-def group(context: Context, changed: list[Unit]) -> list[list[Unit]]:
+def group(scope: Scope, changed: list[Unit]) -> list[list[Unit]]:
     """Files of one session, such as a copy in `archived_sessions`, go together."""
     groups: dict[str, list[Unit]] = {}
     for unit in changed:
@@ -80,7 +80,7 @@ def group(context: Context, changed: list[Unit]) -> list[list[Unit]]:
 
 
 def read(
-    context: Context, unit: Unit, problems: list[Problem], dry_run: bool
+    scope: Scope, unit: Unit, problems: list[Problem], dry_run: bool
 ) -> Iterator[Conversation]:
     path = unit.files[0]
     found = _meta(path)
@@ -93,11 +93,13 @@ def read(
     name = lines.text(meta, "id") or values.scrub(os.path.basename(path)[-42:-6])
     spawner, original = _spawner(meta), lines.text(meta, "forked_from_id")
     if spawner:
-        parent_id = context.id_for(ExternalRef(PROTOCOL, spawner))
+        parent_id = scope.tenant.session_id(ExternalRef(PROTOCOL, spawner))
         nickname = lines.text(meta, "agent_nickname")
         traits.claim = Claim(Edge(parent_id, at, status="idle", description=nickname))
     elif original:
-        traits.forked_from = Attribution(context.id_for(ExternalRef(PROTOCOL, original)), at, 0)
+        traits.forked_from = Attribution(
+            scope.tenant.session_id(ExternalRef(PROTOCOL, original)), at, 0
+        )
     copy = _CopiedHistory(meta, at, written_at, unit.hint) if spawner or original else None
     yield Conversation(
         ref=ExternalRef(PROTOCOL, name),

@@ -9,6 +9,10 @@ from typing import Any
 import msgspec
 
 from namzu_store import values
+from namzu_store.engine import project_log
+from namzu_store.engine.project_log import ProjectLog
+from namzu_store.engine.scope import Scope
+from namzu_store.engine.tenants import Tenant
 from namzu_store.format import ids
 from namzu_store.format.lineage import Claim
 from namzu_store.format.state import Traits
@@ -22,9 +26,7 @@ from namzu_store.model import (
     Problem,
     Summary,
 )
-from namzu_store.api import memory
-from namzu_store.sessions.context import Context, Tenant
-from namzu_store.engine.project_log import ProjectLog
+from namzu_store.operations import notes
 from namzu_store.transfer import lines
 from namzu_store.transfer.events import Conversation, Event, Fact, Unit
 from namzu_store.transfer.sources import legacy_runs
@@ -53,7 +55,7 @@ def find(path: str, problems: list[Problem]) -> list[Unit]:
     root = f"{path}/.namzu" if os.path.isdir(f"{path}/.namzu") else path
     sessions: defaultdict[str, list[str]] = defaultdict(list)
     edges: dict[str, str] = {}
-    projects, notes, dumps = [], [], {}
+    projects, memory, dumps = [], [], {}
     for file in lines.walk(root, problems, ("worktrees",)):
         match file[len(root) + 1 :].split("/"):
             case ["state", "sessions.sqlite"] | ["projects", _, "sessions", _, *_, "history", _]:
@@ -68,12 +70,12 @@ def find(path: str, problems: list[Problem]) -> list[Unit]:
             ):
                 projects.append(file)
             case ["memory", *_]:
-                notes.append(file)
+                memory.append(file)
             case ["emergency", name]:
                 dumps[name.removesuffix(".json")] = file
     units = [Unit([file], ("project", root)) for file in projects]
-    if notes:
-        units.append(Unit(notes, ("memory", root, projects)))
+    if memory:
+        units.append(Unit(memory, ("memory", root, projects)))
     for folder, files in sessions.items():
         edge_file = edges.get(os.path.basename(folder))
         runs = {part for file in files for part in file[len(folder) :].split("/")}
@@ -84,21 +86,21 @@ def find(path: str, problems: list[Problem]) -> list[Unit]:
     return units
 
 
-def group(context: Context, changed: list[Unit]) -> list[list[Unit]]:
+def group(scope: Scope, changed: list[Unit]) -> list[list[Unit]]:
     return [[unit] for unit in changed]
 
 
 def read(
-    context: Context, unit: Unit, problems: list[Problem], dry_run: bool
+    scope: Scope, unit: Unit, problems: list[Problem], dry_run: bool
 ) -> Iterator[Conversation]:
     kind, root, *more = unit.hint
     with _reporting(unit.files[0], problems):
         if kind == "session":
-            yield from _Session(context, root, more[0], problems).conversations(more[1])
+            yield from _Session(scope, root, more[0], problems).conversations(more[1])
         elif kind == "project":
-            _project(context, unit.files[0], problems, dry_run)
+            _project(scope, unit.files[0], problems, dry_run)
         else:
-            _notes(context, root, more[0], problems, dry_run)
+            _notes(scope, root, more[0], problems, dry_run)
 
 
 @contextmanager
@@ -110,24 +112,24 @@ def _reporting(file: str, problems: list[Problem]) -> Iterator[None]:
         lines.report(problems, file, None, f"a field is not as expected: {error}")
 
 
-def _owner(context: Context, data: Any) -> Context:
+def _owner(scope: Scope, data: Any) -> Scope:
     name = lines.text(data, "tenantId")
-    return context.as_tenant(Tenant.named(name)) if name and not context.tenant.id else context
+    return Scope(scope.home, Tenant.named(name)) if name and not scope.tenant.id else scope
 
 
 def _cwd(project: Any, folder: str) -> str:
     return lines.text(project, "rootPath") or f"/legacy/{values.scrub(os.path.basename(folder))}"
 
 
-def _project_log(context: Context, file: str, project: Any) -> ProjectLog:
-    return ProjectLog.ensure(_owner(context, project), _cwd(project, os.path.dirname(file)))
+def _project_log(scope: Scope, file: str, project: Any) -> ProjectLog:
+    return project_log.ensure(_owner(scope, project), _cwd(project, os.path.dirname(file)))
 
 
-def _project(context: Context, file: str, problems: list[Problem], dry_run: bool) -> None:
+def _project(scope: Scope, file: str, problems: list[Problem], dry_run: bool) -> None:
     project = versioned(file, SESSION_VERSION, problems)
     if project is None or dry_run:
         return
-    log, config = _project_log(context, file, project), project.get("config") or {}
+    log, config = _project_log(scope, file, project), project.get("config") or {}
     settings: dict[str, object] = {
         ours: lines.count(config, theirs) for theirs, ours in _LIMITS.items() if theirs in config
     }
@@ -138,7 +140,7 @@ def _project(context: Context, file: str, problems: list[Problem], dry_run: bool
 
 
 def _notes(
-    context: Context, root: str, project_files: list[str], problems: list[Problem], dry_run: bool
+    scope: Scope, root: str, project_files: list[str], problems: list[Problem], dry_run: bool
 ) -> None:
     """Memory belonged to the whole folder. It goes to that checkout's project, or the oldest."""
     projects = [(file, versioned(file, SESSION_VERSION, []) or {}) for file in project_files]
@@ -166,12 +168,12 @@ def _notes(
             entry.get("status", "active"),
         )
         try:
-            data = memory.stored(note)
+            data = notes.stored(note)
         except ValueError as error:
             lines.report(problems, path, None, error)
             continue
         if not dry_run:
-            log = _project_log(context, file, project)
+            log = _project_log(scope, file, project)
             if (log.fact("note", name) or {}).get("updated_at", "") < note.updated_at:
                 log.put("note", data)
 
@@ -184,19 +186,19 @@ def _actor(data: Any) -> Actor | None:
 
 
 class _Session:
-    def __init__(self, context: Context, root: str, folder: str, problems: list[Problem]) -> None:
+    def __init__(self, scope: Scope, root: str, folder: str, problems: list[Problem]) -> None:
         self._root, self._folder, self._problems = root, folder, problems
         project_folder = os.path.dirname(os.path.dirname(folder))
         project = versioned(f"{project_folder}/project.json", SESSION_VERSION, [])
         self._data = versioned(f"{folder}/session.json", SESSION_VERSION, problems) or {}
         self._tenant = lines.text(self._data, "tenantId") or lines.text(project, "tenantId")
-        self._context = _owner(context, {"tenantId": self._tenant})
+        self._scope = _owner(scope, {"tenantId": self._tenant})
         self._cwd = _cwd(project, project_folder)
         thread = lines.text(self._data, "topicId") or lines.text(self._data, "threadId")
         self._thread = f"top_{thread[4:]}" if thread and thread.startswith("thd_") else thread
 
     def _id(self, old: str) -> str:
-        return self._context.id_for(ExternalRef(PROTOCOL, old))
+        return self._scope.tenant.session_id(ExternalRef(PROTOCOL, old))
 
     def _told(self, name: str, at: str, events: Iterator[Event], edge: Edge | None) -> Conversation:
         return Conversation(

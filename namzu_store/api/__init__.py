@@ -1,0 +1,1 @@
+"""The public classes. They check arguments, call an operation or a query, and carry the docs."""

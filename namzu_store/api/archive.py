@@ -1,0 +1,70 @@
+"""`View.archive`."""
+
+import os
+
+from namzu_store import operations
+from namzu_store.api import arguments
+from namzu_store.dialects.times import moment
+from namzu_store.engine.scope import Scope
+from namzu_store.errors import RefusedError
+from namzu_store.model import Moment, PathLike, Session
+
+
+def _folder(given: PathLike | None) -> str:
+    if not given:
+        raise RefusedError("name the folder that bundles are to go to", reason="no_folder")
+    return os.path.abspath(os.path.expanduser(arguments.path(given, "the folder")))
+
+
+class Archive:
+    """Moves sessions into cold storage and back. Nothing is ever archived unless you ask."""
+
+    def __init__(self, scope: Scope) -> None:
+        self._scope = scope
+
+    def put(self, id: str, folder: PathLike | None, *, force: bool = False) -> str:
+        """Move an idle or failed session into a bundle, and return the bundle's path.
+
+        A tombstone keeps its title, totals and place in the tree. Its workspace is disposed of.
+
+        Args:
+            id: The session, as for `View.get`.
+            folder: Where the bundle goes.
+            force: Go on although the workspace has uncommitted work.
+        """
+        place = self._scope.require(id)
+        return operations.archive.put(self._scope.home, place.id, _folder(folder), force=force)
+
+    def restore(self, id: str, bundle: PathLike | None = None) -> None:
+        """Bring a session back, byte for byte. The bundle is left in place.
+
+        Args:
+            id: The session, as for `View.get`.
+            bundle: The bundle's path, if it has moved.
+        """
+        path = arguments.path(bundle, "the bundle") if bundle else None
+        operations.archive.restore(self._scope.home, self._scope.require(id).id, path)
+
+    def retain(
+        self,
+        folder: PathLike | None,
+        *,
+        idle_for: Moment | None = None,
+        keep_per_project: int | None = None,
+        dry_run: bool = False,
+    ) -> list[Session]:
+        """Archive old and surplus sessions, and return them.
+
+        Those that are busy or have uncommitted work are left, and not returned.
+
+        Args:
+            folder: Where the bundles go. A dry run needs none.
+            idle_for: Archive what has not been active for so long, or since then.
+            keep_per_project: Archive all but so many of each project's newest.
+            dry_run: Only say which they would be.
+        """
+        keep = None if keep_per_project is None else arguments.count(keep_per_project, "keep")
+        since = "" if idle_for is None else moment(idle_for)
+        return operations.retention.retain(
+            self._scope, None if dry_run else _folder(folder), since, keep
+        )

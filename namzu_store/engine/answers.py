@@ -1,0 +1,58 @@
+"""Answers about one session, from an index that is checked against the logs that they rest on."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+import apsw
+
+from namzu_store.engine.scope import Scope
+from namzu_store.errors import NotFoundError
+from namzu_store.format import ids
+from namzu_store.index.query import listing
+from namzu_store.log import layout
+from namzu_store.model import Session
+
+T = TypeVar("T")
+
+Reader = Callable[[apsw.Connection, Session], tuple[T, list[Session]]]
+"""Gives an answer about a session, and the other sessions that it rests on."""
+
+
+def about(scope: Scope, given: str, read: Reader[T]) -> T | None:
+    """Answer, check those logs, and answer again if they changed."""
+    home, place = scope.home, scope.find(given)
+    session_id = place.id if place else given.lower()
+    if not ids.is_uuid(session_id):
+        return None
+    own = home.relative(place.path) if place else None
+
+    def attempt(db: apsw.Connection) -> tuple[T | None, set[str]]:
+        paths = {*listing.files_of(db, session_id), *filter(None, [own])}
+        if own and (parent_id := listing.claimed_parent(db, session_id)):
+            paths.update(listing.files_of(db, parent_id) or layout.near(own, parent_id))
+        session = listing.get(db, home.path, session_id)
+        if session is None or place is None:
+            return None, paths
+        answer, others = read(db, session)
+        for other in others:
+            paths.add(other.log_path)
+            for child_id in listing.absent_children(db, other.id):
+                paths.update(layout.near(other.log_path, child_id))
+        return answer, paths
+
+    for _ in range(100):
+        answer, paths = home.query(attempt)
+        if not home.index.check(paths):
+            break
+        answer, more = home.query(attempt)
+        if more <= paths:
+            break
+    return answer
+
+
+def required(scope: Scope, given: str, read: Reader[T]) -> T:
+    answer = about(scope, given, read)
+    if answer is None:
+        place = scope.require(given)
+        raise NotFoundError(f"{place.path} has no readable session; `verify` says why")
+    return answer

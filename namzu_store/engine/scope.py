@@ -1,0 +1,68 @@
+"""Turns an id, as a caller gives it, into a session that the caller may see."""
+
+import re
+from typing import NamedTuple
+
+import apsw
+
+from namzu_store import lazy, values
+from namzu_store.engine.finder import Place
+from namzu_store.engine.home import Home
+from namzu_store.engine.tenants import OWNER, Tenant
+from namzu_store.errors import AmbiguousIdError, InvalidInputError, NotFoundError
+from namzu_store.format import ids
+from namzu_store.index.query import listing
+from namzu_store.log import disk
+
+IMPORTED = ("legacy", "claude-code", "codex")
+"""A session that came from one of these is also found by the id that it had there."""
+
+
+class Scope(NamedTuple):
+    """A home as one tenant, or the owner, sees it."""
+
+    home: Home
+    tenant: Tenant = OWNER
+
+    def find(self, given: str) -> Place | None:
+        """A session by its id, a unique start or end of that, or the id it was imported from."""
+        self.home.enter()
+        if not isinstance(given, str):
+            raise InvalidInputError(f"a session id is a string, not {given!r:.80}")
+        place = self.home.finder.locate(given.lower())
+        if place is None and (session_id := self._meant_by(given)):
+            place = self.home.finder.locate(session_id)
+        if place and self.tenant.id:
+            self.tenant.require(_tenant_of(place), f"session {place.id}")
+        return place
+
+    def require(self, given: str) -> Place:
+        place = self.find(given)
+        if place is None:
+            raise NotFoundError(f"no session {given!r:.80} in {self.home.path}")
+        return place
+
+    def _meant_by(self, given: str) -> str | None:
+        tenant_id = self.tenant.id
+
+        def look(db: apsw.Connection) -> list[str]:
+            keys = [values.dumps([name, "session", given]).decode() for name in IMPORTED]
+            holders = [h for key in keys for h in listing.ref_holders(db, key, key, tenant_id)]
+            if holders or not re.fullmatch("[0-9a-fA-F-]{1,35}", given):
+                return [session_id for _, session_id, _, _ in holders[:1]]
+            return listing.ids_like(db, given.lower(), tenant_id)
+
+        # A whole id may come from a writer, which must not wait for the index.
+        index = self.home.index
+        candidates = (index.peek(look) or []) if ids.is_uuid(given) else index.query(look)
+        if len(candidates) > 1:
+            message = f"{given!r} fits several sessions: {', '.join(candidates)}"
+            raise AmbiguousIdError(message, candidates=candidates)
+        return candidates[0] if candidates else None
+
+
+def _tenant_of(place: Place) -> str | None:
+    reader = lazy.module("namzu_store.log.reader")
+    with disk.reporting("read", place.path), reader.LogFile(place.path) as log:
+        start = log.start()
+    return str(start.tenant_id).lower() if start and start.tenant_id else None

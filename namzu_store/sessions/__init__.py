@@ -1,1 +1,0 @@
-"""The public API and its rules, on top of the logs and the index."""
