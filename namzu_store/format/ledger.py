@@ -90,13 +90,13 @@ class Ledger:
 
     def spend(self, turn: TurnRow, running_total: Spend) -> None:
         if turn.earlier.tokens or turn.earlier.dollars:
-            running_total = _joined(turn.earlier, running_total)
+            running_total = turn.earlier.plus(running_total).priced_as_one()
         turn.spent = running_total
 
     def add_late(self, more: Spend) -> None:
-        """Usage that was reported after its turn had closed."""
+        """Usage that was reported after its turn had closed. Its price covers the whole turn."""
         if turn := self.totals.last:
-            turn.spent = _joined(turn.spent, more)
+            turn.spent = turn.spent.plus(more).priced_as_one()
             self.turns[turn.number] = turn
 
     def close(self, record: TurnCompleted | TurnFailed) -> None:
@@ -151,9 +151,3 @@ class Ledger:
             self.turns[turn.number] = turn
         call.is_error = is_error
         self.calls[call.number] = call
-
-
-def _joined(earlier: Spend, later: Spend) -> Spend:
-    """A price that arrives late covers the whole turn."""
-    total = earlier.plus(later)
-    return total._replace(unpriced=0) if total.dollars else total

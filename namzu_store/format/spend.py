@@ -4,6 +4,7 @@ import operator
 from typing import NamedTuple
 
 from namzu_store.errors import InvalidInputError
+from namzu_store.format import costs
 from namzu_store.format.records import Cost, Usage
 
 _NO_USAGE, _NO_COST = Usage(), Cost()
@@ -28,9 +29,13 @@ class Spend(NamedTuple):
             max(0, round(mine - theirs, 10)) for mine, theirs in zip(self, other, strict=True)
         )
 
+    def priced_as_one(self) -> "Spend":
+        """A price for any of these tokens covers all of them."""
+        return self if costs.is_unknown(self.dollars, self.unpriced) else self._replace(unpriced=0)
+
     @property
     def cost(self) -> float | None:
-        return known_cost(self.dollars, self.unpriced)
+        return costs.known(self.dollars, self.unpriced)
 
     def payload(self) -> dict[str, object]:
         """The format's `usage` and `cost`."""
@@ -48,12 +53,6 @@ class Spend(NamedTuple):
 
 
 NOTHING = Spend()
-
-
-def known_cost(dollars: float, unpriced: int) -> float | None:
-    """Tokens that nobody priced cost an unknown amount, not nothing."""
-    dollars = round(dollars, 10)
-    return None if unpriced and not dollars else float(dollars)
 
 
 def recorded(usage: Usage | None, cost: Cost | None) -> Spend:

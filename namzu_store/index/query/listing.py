@@ -8,6 +8,7 @@ import apsw
 import msgspec
 
 from namzu_store import values
+from namzu_store.format import costs
 from namzu_store.index.query.filters import Filter, Where
 from namzu_store.log import lease
 from namzu_store.model import (
@@ -147,8 +148,7 @@ def tree(db: apsw.Connection, home: str, top: Session, tenant_id: str | None) ->
     for session, level in reversed(order):
         parts = [(session.tokens, session.cost), *below.pop(session.id, ())]
         parts += _lost_children(db, session.id)
-        tokens, dollars = sum(t for t, _ in parts), round(sum(c or 0.0 for _, c in parts), 10)
-        cost = None if not dollars and any(c is None for _, c in parts) else dollars
+        tokens, cost = sum(t for t, _ in parts), costs.total([c for _, c in parts])
         below.setdefault(session.parent_id, []).append((tokens, cost))
         nodes.append(TreeNode(session, level, tokens, cost))
     return nodes[::-1]

@@ -3,6 +3,7 @@
 import apsw
 import msgspec
 
+from namzu_store.format import costs
 from namzu_store.index.query import listing
 from namzu_store.index.query.filters import Filter, Where
 from namzu_store.model import StatsRow
@@ -23,23 +24,32 @@ def totals(db: apsw.Connection, home: str, by: str, wanted: Filter) -> list[Stat
             where.add(condition, given)
     # For all of a home, reading the table in its own order is faster than through an index.
     table = where.table if where.is_narrow or wanted.since else "_sessions s NOT INDEXED"
-    query = _by_tool(table, where) if by == "tool" else _by_turn(by, table, where)
-    return [StatsRow(*row) for row in db.execute(query, where.parameters)]
+    return _by_tool(db, table, where) if by == "tool" else _by_turn(db, by, table, where)
 
 
-def _by_turn(by: str, table: str, where: Where) -> str:
-    return f"""
-        SELECT {_KEYS[by]} AS key, count(*), sum(t.tokens) AS tokens,
-               iif(total(t.cost) = 0 AND count(t.cost) < count(*), NULL, round(total(t.cost), 8)),
-               sum(t.tool_calls), sum(t.tool_errors)
-        FROM {table} CROSS JOIN _turns t USING (file) WHERE {where}
-        GROUP BY key ORDER BY {"key" if by == "day" else "tokens DESC, key"}"""
+def _by_turn(db: apsw.Connection, by: str, table: str, where: Where) -> list[StatsRow]:
+    rows = db.execute(
+        f"""SELECT {_KEYS[by]} AS key, count(*), sum(t.tokens) AS tokens,
+                   total(t.cost), round(total(t.cost), 8), count(*) - count(t.cost),
+                   sum(t.tool_calls), sum(t.tool_errors)
+            FROM {table} CROSS JOIN _turns t USING (file) WHERE {where}
+            GROUP BY key ORDER BY {"key" if by == "day" else "tokens DESC, key"}""",
+        where.parameters,
+    )
+    found = []
+    for key, turns, tokens, dollars, rounded, unpriced, tool_calls, tool_errors in rows:
+        cost = None if costs.is_unknown(dollars, unpriced) else rounded
+        found.append(StatsRow(key, turns, tokens, cost, tool_calls, tool_errors))
+    return found
 
 
-def _by_tool(table: str, where: Where) -> str:
-    return f"""
-        SELECT c.name, count(DISTINCT c.file << 32 | c.turn), NULL, NULL, count(*) AS calls,
-               coalesce(sum(c.is_error), 0)
-        FROM {table} CROSS JOIN _calls c USING (file)
-        LEFT JOIN _turns t ON t.file = c.file AND t.number = c.turn WHERE {where}
-        GROUP BY c.name ORDER BY calls DESC, c.name"""
+def _by_tool(db: apsw.Connection, table: str, where: Where) -> list[StatsRow]:
+    rows = db.execute(
+        f"""SELECT c.name, count(DISTINCT c.file << 32 | c.turn), NULL, NULL, count(*) AS calls,
+                   coalesce(sum(c.is_error), 0)
+            FROM {table} CROSS JOIN _calls c USING (file)
+            LEFT JOIN _turns t ON t.file = c.file AND t.number = c.turn WHERE {where}
+            GROUP BY c.name ORDER BY calls DESC, c.name""",
+        where.parameters,
+    )
+    return [StatsRow(*row) for row in rows]
