@@ -11,7 +11,8 @@ from typing import Any
 from namzu_store.format.chain import Checked, Damage
 from namzu_store.format.records import CheckpointPruned, CheckpointWritten
 from namzu_store.format.state import Fold, State
-from namzu_store.log.reader import LogFile, Stamp, damage_error
+from namzu_store.log.reader import LogFile, damage_error
+from namzu_store.log.scan import Stamp
 
 _KEPT = 2048
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from hashlib import sha256
 from io import BytesIO, FileIO
 from itertools import pairwise
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 from namzu_store import values
 from namzu_store.errors import DamagedDataError, NamzuError, NewerFormatError
@@ -13,28 +13,11 @@ from namzu_store.format import chain
 from namzu_store.format.chain import START, Checked, Damage, Head
 from namzu_store.format.records import Audit, Record, SessionStarted
 from namzu_store.log import disk, layout
+from namzu_store.log.scan import Stamp
 
 _CHUNK = 1 << 20
 _FIRST_LOOK = 8192
 _CREATED_WITH = 4
-
-
-class Stamp(NamedTuple):
-    """What a file looked like. Any change to it gives another stamp."""
-
-    size: int
-    mtime: int
-    ctime: int
-    inode: int
-
-    @classmethod
-    def of(cls, stat: os.stat_result) -> "Stamp":
-        return cls(stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_ino)
-
-    @property
-    def signature(self) -> int:
-        """The same number as a scan gives."""
-        return hash(tuple(self))
 
 
 def damage_error(path: str, damage: Damage) -> NamzuError:

@@ -1,9 +1,11 @@
-"""Finds the files of a home that the index is made from."""
+"""Finds the files of a home that the index is made from, and tells when one has changed."""
 
 import errno
 import os
 import stat
 from collections.abc import Iterable
+from operator import attrgetter
+from typing import NamedTuple
 
 from namzu_store.log import disk, layout
 from namzu_store.values import scrub
@@ -20,8 +22,29 @@ def raise_unless_unreadable(error: OSError) -> None:
         disk.raise_if_passing(error)
 
 
+class Stamp(NamedTuple):
+    """What a file looked like. Any change to it gives another stamp."""
+
+    size: int
+    mtime: int
+    ctime: int
+    inode: int
+
+    @classmethod
+    def of(cls, found: os.stat_result) -> "Stamp":
+        return cls._make(_stamp_fields(found))
+
+    @property
+    def signature(self) -> int:
+        return hash(self)
+
+
+_stamp_fields = attrgetter("st_size", "st_mtime_ns", "st_ctime_ns", "st_ino")
+
+
 def signature(found: os.stat_result) -> int:
-    return hash((found.st_size, found.st_mtime_ns, found.st_ctime_ns, found.st_ino))
+    """A stamp's signature without making the stamp, which a scan of many files would feel."""
+    return hash(_stamp_fields(found))
 
 
 def signature_of(path: str) -> int:

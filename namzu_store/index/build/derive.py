@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from namzu_store.errors import DamagedDataError
 from namzu_store import values
+from namzu_store.errors import DamagedDataError
 from namzu_store.format.chain import Checked, Damage
 from namzu_store.format.ledger import TurnRow
 from namzu_store.format.state import Fold, State
 from namzu_store.index import passages, words
 from namzu_store.log import layout, projects, scan, spills
-from namzu_store.log.reader import LogFile, Stamp
+from namzu_store.log.reader import LogFile
 
 Row = tuple[Any, ...]
 
@@ -31,7 +31,7 @@ class Task(NamedTuple):
 
 
 class Cursor(msgspec.Struct, array_like=True):
-    stamp: Stamp
+    stamp: scan.Stamp
     state: State
     echoes: passages.Echoes
     damaged: bool = False

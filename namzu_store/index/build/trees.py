@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 import apsw
 import msgspec
 
-from namzu_store.format import lineage
 from namzu_store import values
+from namzu_store.format import lineage
+from namzu_store.log import copies
 
 _decode_claim = msgspec.json.Decoder(lineage.Claim).decode
 
@@ -18,6 +19,7 @@ class _Copy(NamedTuple):
     file: int
     path: str
     cold: bool
+    records: int
     claim: str | None
     turns: int
     outcome: str | None
@@ -52,23 +54,26 @@ def entangled(db: apsw.Connection) -> set[str]:
 
 
 def _copies(db: apsw.Connection, session_id: str) -> list[_Copy]:
-    """The one to show comes first: a log before a tombstone, then the longest."""
+    """The one to show comes first."""
     found = db.execute(
-        """SELECT file, log_path, status = 'archived', claim, turns,
+        """SELECT file, log_path, status = 'archived', records, claim, turns,
                   coalesce(details ->> '$.summary.outcome', details ->> 'ended'), shown, parent_id
-           FROM _sessions WHERE id = ? ORDER BY 3, records DESC, log_path""",
+           FROM _sessions WHERE id = ?""",
         (session_id,),
     )
-    return list(map(_Copy._make, found))
+    return sorted(
+        map(_Copy._make, found),
+        key=lambda copy: copies.rank(cold=copy.cold, records=copy.records, path=copy.path),
+    )
 
 
 def _attach(db: apsw.Connection, session_id: str) -> bool:
     """Returns whether the session's place in a tree may have changed."""
-    copies = _copies(db, session_id)
-    if not copies:
+    found = _copies(db, session_id)
+    if not found:
         return False
-    chosen = copies[0]
-    _hide_duplicates(db, chosen, copies[1:])
+    chosen, *others = found
+    _hide_duplicates(db, chosen, others)
     claim = _decode_claim(chosen.claim) if chosen.claim else None
     parents = _copies(db, claim.edge.parent_id) if claim else []
     patch: dict[str, Any] | None = None
@@ -97,7 +102,7 @@ def _attach(db: apsw.Connection, session_id: str) -> bool:
             chosen.file,
         ),
     )
-    return len(copies) > 1 or (shown, parent_id) != (chosen.shown, chosen.parent_id)
+    return bool(others) or (shown, parent_id) != (chosen.shown, chosen.parent_id)
 
 
 def _hide_duplicates(db: apsw.Connection, chosen: _Copy, others: list[_Copy]) -> None:
