@@ -10,7 +10,8 @@ from typing import Any
 
 from namzu_store.format.chain import Checked, Damage
 from namzu_store.format.records import CheckpointPruned, CheckpointWritten
-from namzu_store.format.state import Fold, State
+from namzu_store.format.reducer import Reducer
+from namzu_store.format.state import State
 from namzu_store.log.reader import LogFile, damage_error
 from namzu_store.log.scan import Stamp
 
@@ -40,11 +41,11 @@ class Digest:
                 self._reset()
             self.stamp = None  # so that an interruption leaves nothing half trusted
             for batch in log.batches(self.state.head):
-                fold = Fold(self.state)
-                fold.advance(batch.records, batch.head)
+                reducer = Reducer(self.state)
+                reducer.advance(batch.records, batch.head)
                 self.damage = batch.damage
                 self._take_checkpoints(batch)
-                for kind, key, patch in fold.changes:
+                for kind, key, patch in reducer.changes:
                     if patch is None:
                         self.facts[kind].pop(key, None)
                     else:

@@ -12,7 +12,8 @@ from namzu_store import values
 from namzu_store.errors import DamagedDataError
 from namzu_store.format.chain import Checked, Damage
 from namzu_store.format.ledger import TurnRow
-from namzu_store.format.state import Fold, State
+from namzu_store.format.reducer import Reducer
+from namzu_store.format.state import State
 from namzu_store.index import passages, words
 from namzu_store.log import layout, projects, scan, spills
 from namzu_store.log.reader import LogFile
@@ -170,17 +171,18 @@ def _batch(home: str, log: str, file: int, batch: Checked, cursor: Cursor, rows:
     state = cursor.state
     continues = bool(state.head.seq)
     rows.bytes_read += batch.head.end - state.head.end
-    fold = Fold(state)
-    fold.advance(batch.records, batch.head)
-    rows.turns += [_turn_row(file, turn) for turn in fold.ledger.turns.values()]
+    reducer = Reducer(state)
+    reducer.advance(batch.records, batch.head)
+    rows.turns += [_turn_row(file, turn) for turn in reducer.ledger.turns.values()]
     rows.calls += [
         (file, call.number, call.turn, call.id, call.name, call.is_error, call.duration_ms)
-        for call in fold.ledger.calls.values()
+        for call in reducer.ledger.calls.values()
     ]
     rows.facts += [
-        (file, kind, key, None if data is None else _json(data)) for kind, key, data in fold.changes
+        (file, kind, key, None if data is None else _json(data))
+        for kind, key, data in reducer.changes
     ]
-    rows.problems += [(file, "bad_record", seq, why) for seq, why in fold.flaws]
+    rows.problems += [(file, "bad_record", seq, why) for seq, why in reducer.bad_records]
 
     collector = passages.Collector(log, cursor.echoes)
     collector.collect(batch.records, batch.offsets)

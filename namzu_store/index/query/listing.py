@@ -9,13 +9,13 @@ import msgspec
 
 from namzu_store import values
 from namzu_store.format import costs
+from namzu_store.format.refs import StoredRef
 from namzu_store.index.query.filters import Filter, Where
 from namzu_store.log import lease
 from namzu_store.model import (
     Actor,
     Attribution,
     Edge,
-    ExternalRef,
     Session,
     Summary,
     TreeNode,
@@ -37,7 +37,7 @@ class _Details(TypedDict, total=False):
     tenant: str | None
     thread: str | None
     tags: tuple[str, ...]
-    refs: tuple[ExternalRef, ...]
+    refs: tuple[StoredRef, ...]
     actor: Actor | None
     previous_actors: tuple[Actor, ...]
     owner_version: int
@@ -63,7 +63,13 @@ def _session(home: str, row: Any) -> Session:
     if fields[_EDGE]:
         fields[_EDGE] = _decode_edge(fields[_EDGE])
     session = Session(*fields)
-    return msgspec.structs.replace(session, **_decode_details(details)) if details else session
+    return msgspec.structs.replace(session, **_details(details)) if details else session
+
+
+def _details(stored: str) -> dict[str, Any]:
+    """The fields of a `Session` that most sessions leave at their defaults."""
+    details = _decode_details(stored)
+    return {**details, "refs": tuple(map(StoredRef.public, details.get("refs", ())))}
 
 
 def page(

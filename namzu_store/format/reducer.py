@@ -1,0 +1,308 @@
+"""Moves a session's `State` through the records of its log.
+
+What grows with a log (edges, checkpoints, notes) leaves as keyed changes, for the index or a
+writer's cache to keep.
+"""
+
+from collections.abc import Callable, Iterable
+from typing import Any, ClassVar, get_args
+
+import msgspec
+from msgspec import Struct
+
+from namzu_store.dialects import text
+from namzu_store.format import facts, refs, spend
+from namzu_store.format import records as r
+from namzu_store.format.chain import Head
+from namzu_store.format.ledger import Ledger
+from namzu_store.format.lineage import Claim
+from namzu_store.format.refs import StoredRef
+from namzu_store.format.state import EdgePatch, State, Tombstone, Traits
+from namzu_store.model import (
+    Attribution,
+    Edge,
+    EdgeKind,
+    Handoff,
+    Note,
+    Project,
+    Summary,
+    Thread,
+)
+
+Change = tuple[str, str, dict[str, Any] | None]
+"""(kind, key, fields to set). None removes the key."""
+
+_REF_KINDS = {"ag-ui": "thread", "a2a": "context"}
+_ENDED_AS = {"failed": "failed", "pending": "pending", "running": "active"}
+
+
+class Reducer:
+    """`bad_records` are the (seq, why) of the records that made no sense."""
+
+    def __init__(self, state: State) -> None:
+        self.state = state
+        self.ledger = Ledger(state.totals)
+        self.changes: list[Change] = []
+        self.bad_records: list[tuple[int, str]] = []
+
+    def advance(self, records: Iterable[r.Record], head: Head) -> None:
+        record, handlers = None, self._HANDLERS
+        for record in records:
+            if handler := handlers.get(type(record)):
+                handler(self, record)
+        if record:
+            self.state.updated_at = record.ts
+        self.state.head = head
+
+    def _started(self, record: r.SessionStarted) -> None:
+        state = self.state
+        state.id, state.created_at = record.session_id.lower(), record.ts
+        state.project_id, state.cwd = record.project_id, record.cwd
+        state.tenant_id = record.tenant_id and record.tenant_id.lower()
+        state.thread_id = record.topic_id and record.topic_id.lower()
+        if parent := record.parent:
+            kind: Any = parent.kind if parent.kind in get_args(EdgeKind) else "agent_spawn"
+            edge = Edge(
+                parent.session_id.lower(), record.ts, kind, tool_call_id=parent.tool_call_id
+            )
+            root_id = parent.root_session_id and parent.root_session_id.lower()
+            state.traits.claim = Claim(edge, root_id=root_id, depth=parent.depth)
+        if fork := record.forked_from:
+            source = fork.session_id.lower()
+            state.traits.forked_from = Attribution(source, record.ts, 0, fork.checkpoint_id)
+        self._origin(record.origin, record.ts)
+
+    def _origin(self, origin: r.Origin | None, ts: str) -> None:
+        if origin and origin.external_session_id:
+            kind = _REF_KINDS.get(origin.protocol, "session")
+            self._add_ref(StoredRef(origin.protocol, origin.external_session_id, kind), ts)
+        if origin and origin.external_turn_id:
+            key = refs.key(StoredRef(origin.protocol, origin.external_turn_id, "turn"))
+            self.changes.append(("ref", key, {"at": ts}))
+
+    def _add_ref(self, ref: StoredRef, ts: str) -> None:
+        if ref not in self.state.refs:
+            self.state.refs += (ref,)
+            self.changes.append(("ref", refs.key(ref), {"at": ts}))
+
+    def _updated(self, record: r.SessionUpdated) -> None:
+        state = self.state
+        if record.title is not None:
+            state.set_title = text.one_line(record.title, text.MAX_TITLE)
+            state.title_is_derived = record.title_source == "derived"
+        if record.archived is not None:
+            state.archived = record.archived
+        if changed := record.external_refs:
+            for added in changed.add:
+                self._add_ref(StoredRef(added.protocol, added.external_id, added.kind), record.ts)
+            for removed in changed.remove:
+                gone = StoredRef(removed.protocol, removed.external_id, removed.kind)
+                state.refs = tuple(ref for ref in state.refs if ref != gone)
+                self.changes.append(("ref", refs.key(gone), None))
+
+    def _turn_started(self, record: r.TurnStarted) -> None:
+        before = self.state.totals.last
+        earlier_model = before.model if before else None
+        model = self.ledger.start(record).model
+        if model and model != earlier_model:
+            self.changes.append(("model", model, {}))
+        self._origin(record.origin, record.ts)
+
+    def _turn_paused(self, record: r.TurnPaused) -> None:
+        if turn := self.ledger.active(record):
+            turn.status = "paused"
+
+    def _turn_resuming(self, record: r.TurnResuming) -> None:
+        if turn := self.ledger.active(record):
+            turn.status, turn.gen = "open", record.gen
+
+    def _turn_closed(self, record: r.TurnCompleted | r.TurnFailed) -> None:
+        self.ledger.close(record)
+        for decision_id in list(self.state.open_decisions):
+            self._settle_decision(decision_id, "expired")
+
+    def _usage(self, record: r.UsageUpdated) -> None:
+        if turn := self.ledger.active(record):
+            self.ledger.spend(turn, spend.recorded(record.usage, record.cost))
+
+    def _message(self, record: r.Message) -> None:
+        body, state = record.content, self.state
+        if body is None:
+            self.bad_records.append((record.seq, "the message has no body"))
+            return
+        if body.get("role") == "assistant":
+            for call in text.tool_calls(body):
+                self.ledger.call(call.id, call.name)
+            return
+        for call_id, _, is_error in text.tool_results(body):
+            known = state.totals.calls.get(call_id)
+            if known and known.is_error is None:
+                self.ledger.finish(known, is_error)
+        first = state.prompt_title is None and record.kind != "context" and text.is_prompt(body)
+        if first or record.message_id == state.prompt_id:
+            state.prompt_id = record.message_id
+            state.prompt_title = state.replaced_titles.get(record.message_id, text.title_of(body))
+
+    def _replaced(self, record: r.MessageReplaced) -> None:
+        state, target = self.state, record.target_message_id
+        if state.prompt_id in (None, target):
+            state.replaced_titles[target] = text.title_of(record.content or {})
+        if state.prompt_id == target:
+            state.prompt_title = state.replaced_titles[target]
+            if state.title_is_derived:  # it may quote what was removed
+                state.set_title = None
+
+    def _tool_executing(self, record: r.ToolExecuting) -> None:
+        self.ledger.call(record.tool_use_id, record.tool_name)
+
+    def _tool_completed(self, record: r.ToolCompleted) -> None:
+        call = self.ledger.call(record.tool_use_id, record.tool_name)
+        call.duration_ms = record.duration_ms
+        self.ledger.finish(call, record.is_error)
+
+    def _checkpoint(self, record: r.CheckpointWritten) -> None:
+        data = {
+            "turn_id": record.turn_id,
+            "iteration": record.iteration,
+            "through_seq": record.through_seq,
+            "created_at": record.ts,
+        }
+        self.changes.append(("checkpoint", record.checkpoint_id, data))
+
+    def _pruned(self, record: r.CheckpointPruned) -> None:
+        self.changes += [("checkpoint", key, None) for key in record.checkpoint_ids]
+
+    def _decision_requested(self, record: r.DecisionRequested) -> None:
+        data = {
+            "turn_id": record.turn_id,
+            "request": record.request,
+            "requested_at": record.ts,
+            "deadline_at": record.deadline_at,
+            "status": "pending",
+        }
+        self.state.open_decisions.append(record.decision_id)
+        self.changes.append(("decision", record.decision_id, data))
+
+    def _decision_ended(self, record: r.DecisionResolved | r.DecisionExpired) -> None:
+        resolved = isinstance(record, r.DecisionResolved)
+        self._settle_decision(record.decision_id, "resolved" if resolved else "expired")
+
+    def _settle_decision(self, decision_id: str, status: str) -> None:
+        if decision_id in self.state.open_decisions:
+            self.state.open_decisions.remove(decision_id)
+            self.changes.append(("decision", decision_id, {"status": status}))
+
+    def _edge(self, child_id: str, **patch: object) -> None:
+        self.changes.append(("edge", child_id.lower(), patch))
+
+    def _child_spawned(self, record: r.ChildSpawned) -> None:
+        self._edge(
+            record.child_session_id,
+            status="active",
+            description=record.description and text.one_line(record.description, text.MAX_TITLE),
+            spawned_at=record.ts,
+            spawn_seq=record.seq,
+        )
+
+    def _child_idled(self, record: r.ChildIdled) -> None:
+        self._edge(record.child_session_id, status="idle")
+
+    def _child_ended(self, record: r.ChildEnded) -> None:
+        spent, status = spend.recorded(record.usage, record.cost), _ENDED_AS.get(record.status)
+        self._edge(
+            record.child_session_id, status=status or "idle", tokens=spent.tokens, cost=spent.cost
+        )
+
+    def _audit(self, record: r.Audit) -> None:
+        kind = record.action.removeprefix(facts.ACTION_PREFIX)
+        if kind == record.action or kind not in facts.SCHEMAS:
+            return
+        try:
+            if record.fact is None:
+                raise msgspec.ValidationError("its data is not a JSON object")
+            self._fact(kind, record.fact, record)
+        except (msgspec.ValidationError, UnicodeEncodeError) as error:
+            self.bad_records.append((record.seq, f"the {kind} record was passed over: {error}"))
+
+    def _fact(self, kind: str, data: facts.Fact, record: r.Audit) -> None:
+        state = self.state
+        match kind:
+            case "session":
+                self._traits(data, record.seq)
+            case "edge":
+                patch = msgspec.to_builtins(msgspec.convert(data, EdgePatch))
+                if patch.get("removed") is False:
+                    patch["spawn_seq"] = record.seq
+                self._edge(**patch)
+            case "handoff":
+                self._handoff(msgspec.convert(data, Handoff), record)
+            case "summary":
+                state.summary = state.summary or msgspec.convert(data, Summary)
+                state.traits.held = None
+            case "continuation":
+                state.totals.continuing = True
+            case "usage":
+                late = msgspec.convert(data, r.Settlement)
+                self.ledger.add_late(spend.recorded(late.usage, late.cost))
+            case "tombstone":
+                state.tombstone = msgspec.convert(data, Tombstone)
+            case "project" | "thread" | "note":
+                self._project_fact(kind, data)
+
+    def _traits(self, data: facts.Fact, seq: int) -> None:
+        traits, given = self.state.traits, msgspec.convert(data, Traits)
+        if "tags" in data:
+            self.changes += [("tag", tag, None) for tag in traits.tags]
+            self.changes += [("tag", tag, {}) for tag in given.tags]
+        if "claim" in data:
+            self.state.claim_seq = seq
+        for name in data.keys() & set(Traits.__struct_fields__):
+            setattr(traits, name, getattr(given, name))
+
+    def _handoff(self, handoff: Handoff, record: r.Audit) -> None:
+        traits = self.state.traits
+        traits.owner_version = handoff.owner_version
+        if len(handoff.recipients) == 1:
+            traits.previous_actors += (traits.actor,) if traits.actor else ()
+            traits.actor = handoff.recipients[0]
+        else:
+            traits.held = "awaiting_merge"
+        for number, child_id in enumerate(handoff.child_ids):
+            self._edge(child_id, status="pending", spawn_seq=record.seq + number / 2**20)
+        self.changes.append(
+            ("handoff", handoff.id, msgspec.to_builtins(handoff) | {"at": record.ts})
+        )
+
+    def _project_fact(self, kind: str, data: facts.Fact) -> None:
+        key = str(data.get("id", ""))
+        if data.get("deleted"):
+            self.changes.append((kind, key, None))
+            return
+        # The folder that the log is in says which project this is, so that it can move.
+        shapes: dict[str, type[Struct]] = {"project": Project, "thread": Thread, "note": Note}
+        msgspec.convert({"project": "", "slug": "", "cwd": None, "name": ""} | data, shapes[kind])
+        self.changes.append((kind, key, data))
+
+    _HANDLERS: ClassVar[dict[type[r.Record], Callable[["Reducer", Any], None]]] = {
+        r.SessionStarted: _started,
+        r.SessionUpdated: _updated,
+        r.TurnStarted: _turn_started,
+        r.TurnPaused: _turn_paused,
+        r.TurnResuming: _turn_resuming,
+        r.TurnCompleted: _turn_closed,
+        r.TurnFailed: _turn_closed,
+        r.UsageUpdated: _usage,
+        r.Message: _message,
+        r.MessageReplaced: _replaced,
+        r.ToolExecuting: _tool_executing,
+        r.ToolCompleted: _tool_completed,
+        r.CheckpointWritten: _checkpoint,
+        r.CheckpointPruned: _pruned,
+        r.DecisionRequested: _decision_requested,
+        r.DecisionResolved: _decision_ended,
+        r.DecisionExpired: _decision_ended,
+        r.ChildSpawned: _child_spawned,
+        r.ChildIdled: _child_idled,
+        r.ChildEnded: _child_ended,
+        r.Audit: _audit,
+    }

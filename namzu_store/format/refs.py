@@ -1,0 +1,35 @@
+"""External references as logs hold them, and the keys that they are looked up by."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from namzu_store import values
+from namzu_store.model import ExternalRef
+
+
+class StoredRef(Struct, frozen=True):
+    """Another program's log may hold any kind, which decoding an `ExternalRef` would refuse."""
+
+    protocol: str
+    external_id: str
+    kind: str
+
+    def public(self) -> ExternalRef:
+        kind: Any = self.kind
+        return ExternalRef(self.protocol, self.external_id, kind)
+
+
+def key(ref: ExternalRef | StoredRef) -> str:
+    """The view `external_refs` takes this apart again."""
+    return values.dumps([ref.protocol, ref.kind, ref.external_id]).decode()
+
+
+def key_range(protocol: str, kind: str, prefix: str) -> tuple[str, str]:
+    """The bounds of the keys whose external id starts with `prefix`."""
+    low = key(StoredRef(protocol, prefix, kind)).removesuffix('"]')
+    return low, low + "\U0010ffff"
+
+
+def external_id(key: str) -> str:
+    return str(values.loads(key)[2])
