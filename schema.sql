@@ -65,7 +65,7 @@ SELECT
     c.duration_ms
 FROM _calls c JOIN _sessions s USING (file) WHERE s.shown;
 
--- Of a tenant's sessions that claim one reference, the earliest has it.
+-- Of a tenant's sessions that name one reference, the earliest has it.
 CREATE VIEW external_refs AS
 SELECT
     s.id AS session_id,

@@ -179,7 +179,7 @@ def _misfit(record: Record, line: bytes, head: Head, session_id: str | None) -> 
 
 
 class Draft(msgspec.Struct, gc=False):
-    """A record before its place in the chain is known. `payload` is a non-empty JSON object."""
+    """A record before its position in the chain is known. `payload` is a non-empty JSON object."""
 
     type: str
     payload: bytes

@@ -185,7 +185,7 @@ def session_started(
     tenant_id: str | None = None,
     thread_id: str | None = None,
     home_tenant_id: str | None = None,
-    **lineage: object,
+    **optional: object,
 ) -> Draft:
     """The SDK continues no session without a tenant and a topic, so each has a stand-in."""
     described = {"id": agent, "name": agent}
@@ -200,7 +200,7 @@ def session_started(
         agent=described,
         tenantId=tenant_id or home_tenant_id or _OWNER_TENANT,
         topicId=thread_id or sdk.default_topic(project_id),
-        **lineage,
+        **optional,
     )
 
 

@@ -20,7 +20,7 @@ _COMPARED = {
     "_facts": "kind, key",
     "_passages": "offset, kind, length",
 }
-_PLACES = "shown, iif(shown, parent_id, 0), iif(shown, root_id, 0), iif(shown, depth, 0)"
+_TREE_COLUMNS = "shown, iif(shown, parent_id, 0), iif(shown, root_id, 0), iif(shown, depth, 0)"
 _REBUILD = "`namzu-index rebuild` mends the index"
 
 
@@ -67,7 +67,7 @@ def _differences(db: apsw.Connection, live: str) -> list[Problem]:
     counts = f"SELECT count(*) FROM ({listed.format('main')} UNION {listed.format('live')})"
     compared = dict(_COMPARED)
     if db.execute(f"SELECT ({counts}) = (SELECT count(*) FROM ({steady}))").get:
-        compared["_sessions"] += f", {_PLACES}"
+        compared["_sessions"] += f", {_TREE_COLUMNS}"
     paths: set[str] = set()
     for table, columns in compared.items():
         only_live = "AND live AND length" if table == "_passages" else ""

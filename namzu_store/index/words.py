@@ -34,25 +34,28 @@ def spaced(text: str) -> str:
     return _unspaced_runs().sub(lambda run: f" {' '.join(scrub(run[0]))} ", text)
 
 
-class _Folded(dict[int, str]):
-    """Lower case without accents, character for character, so that places stay the same."""
+class _Normalized(dict[int, str]):
+    """Lower case without accents, character for character, so that offsets stay the same."""
 
     def __missing__(self, code: int) -> str:
-        self[code] = folded = unicodedata.normalize("NFD", chr(code).lower())[0]
+        self[code] = plain = unicodedata.normalize("NFD", chr(code).lower())[0]
         if "\uac00" <= chr(code) <= "\ud7af":
-            self[code] = folded = chr(code)
-        return folded
+            self[code] = plain = chr(code)
+        return plain
 
 
-_folded = _Folded()
+_normalized = _Normalized()
 
 
-def fold(text: str) -> str:
-    return text.lower() if text.isascii() else text.translate(_folded)
+def normalize(text: str) -> str:
+    return text.lower() if text.isascii() else text.translate(_normalized)
+
+
+fold = normalize
 
 
 class Query(NamedTuple):
-    """`match` is for FTS5 and `pattern` finds the same words in folded text."""
+    """`match` is for FTS5 and `pattern` finds the same words in normalized text."""
 
     match: str
     pattern: re.Pattern[str]
@@ -66,7 +69,7 @@ def parse(text: str) -> Query | None:
     for found in re.finditer(r'"([^"]*)"(\*?)|([^\s"]+)', scrub(text).replace("\0", " ")):
         term = found[3] or found[1]
         is_prefix = bool(found[2]) or term.endswith("*")
-        tokens = re.findall(r"[^\W_]+", spaced(fold(term)))
+        tokens = re.findall(r"[^\W_]+", spaced(normalize(term)))
         if not tokens:
             continue
         phrases.append(f'"{spaced(term)}"' + "*" * is_prefix)

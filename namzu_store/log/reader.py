@@ -87,8 +87,8 @@ class LogFile:
             head = batch.head
 
     def _only_nul(self, offset: int) -> bool:
-        places = range(offset, self.stamp.size, _CHUNK)
-        return not any(self.bytes_at(place, _CHUNK).strip(b"\0") for place in places)
+        starts = range(offset, self.stamp.size, _CHUNK)
+        return not any(self.bytes_at(start, _CHUNK).strip(b"\0") for start in starts)
 
     def records(self, *, intact: bool = False) -> Iterator[Record]:
         """Every record. Damage raises, or with `intact` ends them."""
@@ -130,7 +130,7 @@ class LogFile:
                 yield record.fact
 
     def _line_start(self, end: int) -> int:
-        """The place after the last newline before `end`."""
+        """The offset after the last newline before `end`."""
         size = _FIRST_LOOK
         while end > 0:
             start = max(0, end - size)

@@ -1,13 +1,19 @@
-"""A tombstone's lines, and whether its bundle is there and is this home's to remove."""
+"""A tombstone's lines, and whether its bundle is there and is this home's to remove.
+
+A tombstone keeps enough of a log to derive its turns, calls and edges, and no bodies.
+"""
 
 import os
 from collections.abc import Iterator
 from datetime import datetime
+from typing import Any
 
 import msgspec
 
+from namzu_store import values
+from namzu_store.dialects import text
 from namzu_store.errors import warn
-from namzu_store.format import chain, drafts, skeleton
+from namzu_store.format import chain, drafts, facts
 from namzu_store.format.chain import START, Draft
 from namzu_store.format.records import Message
 from namzu_store.format.state import State, Tombstone
@@ -16,6 +22,18 @@ from namzu_store.log.reader import LogFile
 from namzu_store.model import Problem
 
 _WRITTEN_WITHIN = 5.0
+_KEPT_FIELDS = {
+    "turn_started": ("userMessageId", "config", "origin"),
+    "turn_paused": ("checkpointId",),
+    "turn_resuming": ("fromCheckpointId",),
+    "turn_completed": ("settlement",),
+    "turn_failed": ("settlement", "failure"),
+    "token_usage_updated": ("usage", "cost"),
+    "tool_executing": ("toolUseId", "toolName"),
+    "tool_completed": ("toolUseId", "toolName", "isError", "durationMs"),
+}
+_KEPT_WHOLE = ("session_started", "session_updated", "child_session_")
+_ENVELOPE = ("v", "type", "id", "sessionId", "turnId", "seq", "ts", "prev", "prevText", "gen")
 
 
 def _identity(home: str) -> tuple[str, int]:
@@ -24,50 +42,87 @@ def _identity(home: str) -> tuple[str, int]:
 
 def lines(home: str, log: str, state: State, bundle: str) -> Iterator[bytes]:
     head = START
-    for draft in _records(home, log, state, bundle):
+    for draft in _drafts(home, log, state, bundle):
         line, head = chain.link(draft, head, state.id or "", 1)
         yield line
 
 
-def _records(home: str, path: str, state: State, bundle: str) -> Iterator[Draft]:
+def _drafts(home: str, path: str, state: State, bundle: str) -> Iterator[Draft]:
     messages = set()
     with LogFile(path) as log:
         for batch in log.batches():
             for record, offset in zip(batch.records, batch.offsets, strict=True):
                 if isinstance(record, Message):
                     messages.add(record.message_id)
-                if draft := skeleton.bone(log.fields_at(offset)):
+                if draft := _without_bodies(log.fields_at(offset)):
                     yield draft
     yield drafts.titled(state.title or "", "derived")
     counts = state.head.seq, len(messages)
-    stone = Tombstone(bundle, bundles.hash_of(bundle), *counts, state.updated_at, _identity(home))
-    yield drafts.fact("tombstone", state.tenant_id, msgspec.to_builtins(stone))
+    tombstone = Tombstone(
+        bundle, bundles.hash_of(bundle), *counts, state.updated_at, _identity(home)
+    )
+    yield drafts.fact("tombstone", state.tenant_id, msgspec.to_builtins(tombstone))
+
+
+def _without_bodies(fields: dict[str, Any]) -> Draft | None:
+    """What is kept of one record, if anything."""
+    kind, action = fields["type"], str(fields.get("action"))
+    is_fact = kind == "audit" and action.startswith(facts.ACTION_PREFIX)
+    if kind.startswith(_KEPT_WHOLE) or (is_fact and action != f"{facts.ACTION_PREFIX}data"):
+        payload = {name: value for name, value in fields.items() if name not in _ENVELOPE}
+    elif kind in _KEPT_FIELDS:
+        payload = {name: fields[name] for name in _KEPT_FIELDS[kind] if name in fields}
+        if isinstance(payload.get("settlement"), dict):
+            payload["settlement"].pop("structuredOutput", None)
+    elif kind == "message" and (body := _calls_only(fields.get("content"))):
+        payload = {"messageId": fields.get("messageId"), "content": body}
+    else:
+        return None
+    # A draft's envelope is written as it stands, and these come from another program.
+    kind, turn_id, ts = (
+        values.dumps(value or "")[1:-1].decode()
+        for value in (kind, fields.get("turnId"), fields["ts"])
+    )
+    return Draft(kind, values.dumps(payload or {"empty": True}), turn_id, ts)
+
+
+def _calls_only(body: Any) -> dict[str, Any] | None:
+    if not isinstance(body, dict):
+        return None
+    if body.get("role") == "assistant":
+        calls = [drafts.tool_call(call.id, call.name or "", {}) for call in text.tool_calls(body)]
+        return {"role": "assistant", "toolCalls": calls} if calls else None
+    results = [
+        {"type": "tool_result", "tool_use_id": call_id, "is_error": is_error}
+        for call_id, _, is_error in text.tool_results(body)
+    ]
+    return {"role": "tool", "content": results} if results else None
 
 
 def owns_bundle(home: str, path: str, state: State) -> bool:
     """Whether this is the home that made the bundle, perhaps renamed, and not a copy of it."""
-    stone = state.tombstone
-    if stone is None or not os.path.basename(stone.bundle).startswith(state.id or "/"):
+    tombstone = state.tombstone
+    if tombstone is None or not os.path.basename(tombstone.bundle).startswith(state.id or "/"):
         return False
-    if stone.made_in is None:  # the first release's: copying it would have changed its ctime
+    if tombstone.made_in is None:  # the first release's: copying it would have changed its ctime
         made = datetime.fromisoformat(state.updated_at).timestamp()
         return abs(os.stat(path).st_ctime - made) < _WRITTEN_WITHIN
-    made_in, inode = stone.made_in
+    made_in, inode = tombstone.made_in
     return inode == _identity(home)[1] and (made_in == home or not os.path.exists(made_in))
 
 
 def check_bundle(home: str, name: str, state: State) -> Iterator[Problem]:
-    stone = state.tombstone
-    if stone is None:
+    tombstone = state.tombstone
+    if tombstone is None:
         return
     advice = "if it has moved, `namzu-index restore --from` takes its new path"
     try:
-        if bundles.hash_of(stone.bundle) != stone.sha256:
-            yield Problem(name, "bad_bundle", None, f"{stone.bundle} is not what was written")
+        if bundles.hash_of(tombstone.bundle) != tombstone.sha256:
+            yield Problem(name, "bad_bundle", None, f"{tombstone.bundle} is not what was written")
     except OSError as error:
         disk.raise_if_passing(error)
-        detail = f"{stone.bundle} cannot be read ({error.strerror}); {advice}"
-        if os.path.isdir(os.path.dirname(stone.bundle)) or owns_bundle(
+        detail = f"{tombstone.bundle} cannot be read ({error.strerror}); {advice}"
+        if os.path.isdir(os.path.dirname(tombstone.bundle)) or owns_bundle(
             home, f"{home}/{name}", state
         ):
             yield Problem(name, "missing_bundle", None, detail)
