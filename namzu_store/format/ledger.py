@@ -11,7 +11,7 @@ _REMEMBERED_CALLS = 256
 _REMEMBERED_OPEN_CALLS = 4096
 
 
-class TurnRow(Struct, array_like=True, gc=False):
+class TurnState(Struct, array_like=True, gc=False):
     """A turn, with any continuations of it: `part_id` is the latest, `earlier` their spend."""
 
     number: int
@@ -28,7 +28,7 @@ class TurnRow(Struct, array_like=True, gc=False):
     tool_errors: int = 0
 
 
-class CallRow(Struct, array_like=True, gc=False):
+class CallState(Struct, array_like=True, gc=False):
     number: int
     turn: int | None
     id: str
@@ -44,9 +44,9 @@ class Totals(Struct, array_like=True):
     failed_turns: int = 0
     tool_calls: int = 0
     before_last: Spend = NOTHING
-    last: TurnRow | None = None
+    last: TurnState | None = None
     continuing: bool = False
-    calls: dict[str, CallRow] = {}
+    calls: dict[str, CallState] = {}
 
     @property
     def spent(self) -> Spend:
@@ -54,14 +54,14 @@ class Totals(Struct, array_like=True):
 
 
 class Ledger:
-    """Moves `totals`, and collects the rows that changed."""
+    """Moves `totals`, and collects the turns and calls that changed."""
 
     def __init__(self, totals: Totals) -> None:
         self.totals = totals
-        self.turns: dict[int, TurnRow] = {}
-        self.calls: dict[int, CallRow] = {}
+        self.turns: dict[int, TurnState] = {}
+        self.calls: dict[int, CallState] = {}
 
-    def active(self, record: Record) -> TurnRow | None:
+    def active(self, record: Record) -> TurnState | None:
         """The open turn that a record belongs to, marked as changed."""
         turn = self.totals.last
         if turn is None or turn.part_id != record.turn_id or turn.ended_at:
@@ -69,7 +69,7 @@ class Ledger:
         self.turns[turn.number] = turn
         return turn
 
-    def start(self, record: TurnStarted) -> TurnRow:
+    def start(self, record: TurnStarted) -> TurnState:
         totals, turn = self.totals, self.totals.last
         model = record.config.model if record.config else None
         if turn and totals.continuing:
@@ -83,12 +83,12 @@ class Ledger:
             totals.turns += 1
             totals.calls = {}
             turn_id = record.turn_id or record.id
-            turn = TurnRow(totals.turns, turn_id, record.turn_id, model, record.ts, record.gen)
+            turn = TurnState(totals.turns, turn_id, record.turn_id, model, record.ts, record.gen)
         totals.last = self.turns[turn.number] = turn
         totals.continuing = False
         return turn
 
-    def spend(self, turn: TurnRow, running_total: Spend) -> None:
+    def spend(self, turn: TurnState, running_total: Spend) -> None:
         if turn.earlier.tokens or turn.earlier.dollars:
             running_total = turn.earlier.plus(running_total).priced_as_one()
         turn.spent = running_total
@@ -120,14 +120,14 @@ class Ledger:
         calls = self.totals.calls
         self.totals.calls = {key: call for key, call in calls.items() if call.is_error is None}
 
-    def call(self, call_id: str, name: str | None) -> CallRow:
+    def call(self, call_id: str, name: str | None) -> CallState:
         totals, turn = self.totals, self.totals.last
         call = totals.calls.get(call_id)
         if call is None:
             if totals.tool_calls % _REMEMBERED_CALLS == 0:
                 self._trim_calls()
             totals.tool_calls += 1
-            call = CallRow(totals.tool_calls, turn.number if turn else None, call_id, name)
+            call = CallState(totals.tool_calls, turn.number if turn else None, call_id, name)
             totals.calls[call_id] = call
             if turn:
                 turn.tool_calls += 1
@@ -145,7 +145,7 @@ class Ledger:
             < (_REMEMBERED_OPEN_CALLS if call.is_error is None else _REMEMBERED_CALLS)
         }
 
-    def finish(self, call: CallRow, is_error: bool) -> None:
+    def finish(self, call: CallState, is_error: bool) -> None:
         if turn := self.totals.last:
             turn.tool_errors += is_error - bool(call.is_error)
             self.turns[turn.number] = turn

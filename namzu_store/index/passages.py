@@ -33,12 +33,12 @@ def owner_of(message_id: str) -> int:
     return int.from_bytes(blake2b(message_id.encode(), digest_size=8).digest(), signed=True)
 
 
-def _digest(words: str | int) -> int:
+def _checksum(words: str | int) -> int:
     return words if isinstance(words, int) else crc32(words.encode("utf-8", "replace"))
 
 
 def _repeats(earlier: str | int | None, words: str) -> bool:
-    return earlier == (_digest(words) if type(earlier) is int else words)
+    return earlier == (_checksum(words) if type(earlier) is int else words)
 
 
 def spill_of(record: r.Record) -> r.Spill | None:
@@ -108,8 +108,16 @@ def words_of(log: str, record: r.Record) -> str:
     return ""
 
 
-class Echoes(Struct, array_like=True):
-    """Recent text that a later record of the turn is likely to repeat. It is stored as digests."""
+class Passage(Struct, gc=False):
+    """The text of one record. Passages with one owner are versions of one message."""
+
+    owner: int
+    kind: int
+    text: str
+
+
+class RecentText(Struct, array_like=True):
+    """Text that a later record of the turn is likely to repeat. It is stored as checksums."""
 
     calls: dict[str, str | int] = {}
     results: dict[str, tuple[int, str | int]] = {}
@@ -117,21 +125,21 @@ class Echoes(Struct, array_like=True):
     has_title: bool = False
 
     def shrink(self) -> None:
-        self.calls = {key: _digest(words) for key, words in self.calls.items()}
-        self.results = {key: (at, _digest(words)) for key, (at, words) in self.results.items()}
-        self.answer = self.answer[0], _digest(self.answer[1])
+        self.calls = {key: _checksum(words) for key, words in self.calls.items()}
+        self.results = {key: (at, _checksum(words)) for key, (at, words) in self.results.items()}
+        self.answer = self.answer[0], _checksum(self.answer[1])
 
 
 class Collector:
-    """Gathers (owner, kind, text) by offset.
+    """Gathers passages by offset.
 
-    `claims` are (owner, live, offset) for results in earlier batches that a message now repeats.
+    `owner_changes` are (offset, owner, live) of earlier batches' results that a message repeats.
     """
 
-    def __init__(self, log: str, echoes: Echoes) -> None:
-        self._log, self._echoes = log, echoes
-        self.found: dict[int, tuple[int, int, str]] = {}
-        self.claims: list[tuple[int, bool, int]] = []
+    def __init__(self, log: str, recent: RecentText) -> None:
+        self._log, self._recent = log, recent
+        self.found: dict[int, Passage] = {}
+        self.owner_changes: list[tuple[int, int, bool]] = []
         self.spills: list[r.Spill] = []
         self.bad_spills: list[tuple[int, str]] = []
 
@@ -140,7 +148,7 @@ class Collector:
         for record, offset in zip(records, offsets, strict=True):
             if handler := handlers.get(type(record)):
                 handler(self, record, offset)
-        self._echoes.shrink()
+        self._recent.shrink()
 
     def _unless_damaged(self, record: r.Record, read: Callable[[], T], otherwise: T) -> T:
         if spill := spill_of(record):
@@ -155,79 +163,80 @@ class Collector:
         return self._unless_damaged(record, lambda: words_of(self._log, record), "")
 
     def _message(self, record: r.Message, offset: int) -> None:
-        body, echoes = record.content or {}, self._echoes
+        body, recent = record.content or {}, self._recent
         owner, kind = owner_of(record.message_id), KIND_OF_ROLE.get(str(body.get("role")), SYSTEM)
         if record.spill:
             body = self._unless_damaged(record, lambda: _body_of(self._log, record), {})
         words, said, calls = _body_words(body)
-        self.found[offset] = owner, kind, words
+        self.found[offset] = Passage(owner, kind, words)
         if kind == ANSWER:
-            echoes.answer = owner, said
+            recent.answer = owner, said
             for call_id, call_words in calls:
-                _remember(echoes.calls, call_id, call_words)
-        elif echoes.results:
+                _remember(recent.calls, call_id, call_words)
+        elif recent.results:
             for call_id, _, _ in text.tool_results(body):
-                if echo := echoes.results.pop(call_id, None):
-                    self._claim(echo[0], owner, differs=not _repeats(echo[1], said))
+                if call_id in recent.results:
+                    at, result = recent.results.pop(call_id)
+                    self._give_to_message(at, owner, differs=not _repeats(result, said))
 
-    def _claim(self, offset: int, owner: int, *, differs: bool) -> None:
+    def _give_to_message(self, offset: int, owner: int, *, differs: bool) -> None:
         """A tool's result belongs to the message that reports it, and is replaced with it."""
         earlier = self.found.pop(offset, None)
         if earlier is None:
-            self.claims.append((owner, differs, offset))
+            self.owner_changes.append((offset, owner, differs))
         elif differs:
-            self.found[offset] = owner, EVENT_RESULT, earlier[2]
+            self.found[offset] = Passage(owner, EVENT_RESULT, earlier.text)
 
     def _replaced(self, record: r.MessageReplaced, offset: int) -> None:
         owner = owner_of(record.target_message_id)
-        self.found[offset] = owner, REPLACEMENT, self._words(record)
-        if owner == self._echoes.answer[0]:
+        self.found[offset] = Passage(owner, REPLACEMENT, self._words(record))
+        if owner == self._recent.answer[0]:
             said = text.words((record.content or {}).get("content"))
-            self._echoes.answer = owner, said
+            self._recent.answer = owner, said
 
     def _tool_executing(self, record: r.ToolExecuting, offset: int) -> None:
-        announced = self._echoes.calls.pop(record.tool_use_id, None)
+        announced = self._recent.calls.pop(record.tool_use_id, None)
         is_plain = type(record.input) is dict and _SPILLED_INPUT not in record.input
         words = _call_words(record.tool_name, record.input) if is_plain else self._words(record)
         if not _repeats(announced, words):
-            self.found[offset] = NOBODY, CALL, words
+            self.found[offset] = Passage(NOBODY, CALL, words)
 
     def _tool_completed(self, record: r.ToolCompleted, offset: int) -> None:
         words = text.words(record.result)
-        self.found[offset] = NOBODY, EVENT_RESULT, words
-        _remember(self._echoes.results, record.tool_use_id, (offset, words))
+        self.found[offset] = Passage(NOBODY, EVENT_RESULT, words)
+        _remember(self._recent.results, record.tool_use_id, (offset, words))
 
     def _turn_closed(self, record: r.TurnCompleted | r.TurnFailed, offset: int) -> None:
-        echoes, (owner, answer) = self._echoes, self._echoes.answer
-        is_echo = (
+        recent, (owner, answer) = self._recent, self._recent.answer
+        is_repeat = (
             type(record) is r.TurnCompleted and record.result == answer and not record.result_spill
         )
-        words = "" if is_echo else self._words(record)
+        words = "" if is_repeat else self._words(record)
         if words and not _repeats(answer, words):
-            self.found[offset] = (
+            self.found[offset] = Passage(
                 owner if type(record) is r.TurnCompleted else NOBODY,
                 OUTCOME,
                 words,
             )
-        echoes.calls, echoes.results, echoes.answer = {}, {}, (NOBODY, 0)
+        recent.calls, recent.results, recent.answer = {}, {}, (NOBODY, 0)
 
     def _summary(self, record: r.Compaction | r.Audit, offset: int) -> None:
         if words := self._words(record):
-            self.found[offset] = NOBODY, SUMMARY, words
+            self.found[offset] = Passage(NOBODY, SUMMARY, words)
 
     def _updated(self, record: r.SessionUpdated, offset: int) -> None:
         if record.title is not None:
-            self.found[offset] = TITLES, TITLE, record.title
-            self._echoes.has_title = True
+            self.found[offset] = Passage(TITLES, TITLE, record.title)
+            self._recent.has_title = True
 
     def keep_only(self, *kinds: int) -> None:
-        self.found = {offset: found for offset, found in self.found.items() if found[1] in kinds}
+        self.found = {offset: found for offset, found in self.found.items() if found.kind in kinds}
 
     def withdraw_title(self, offset: int) -> None:
-        """An empty title supersedes the last. It has no line, so it takes a place inside one."""
-        if self._echoes.has_title:
-            self.found[offset + 1] = TITLES, TITLE, ""
-            self._echoes.has_title = False
+        """An empty title supersedes the last. It has no line, so it takes an offset inside one."""
+        if self._recent.has_title:
+            self.found[offset + 1] = Passage(TITLES, TITLE, "")
+            self._recent.has_title = False
 
     _HANDLERS: ClassVar[dict[type[r.Record], Callable[["Collector", Any, int], None]]] = {
         r.Message: _message,

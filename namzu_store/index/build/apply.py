@@ -6,35 +6,51 @@ from itertools import groupby
 from typing import Any
 
 import apsw
+from msgspec.structs import astuple
 
 from namzu_store.index import passages
-from namzu_store.index.build.derive import Rows
+from namzu_store.index.build.rows import (
+    CallRow,
+    CursorRow,
+    FactRow,
+    PassageRow,
+    ProblemRow,
+    Rows,
+    SessionRow,
+    SpillRow,
+    TurnRow,
+)
 
 _TABLES_BY_FILE = (
     "_cursors", "_spills", "_sessions", "_turns", "_calls", "_facts", "_problems", "_passages",
 )  # fmt: skip
-_SESSION_COLUMNS = (
-    "file", "id", "project", "cwd", "title", "status", "archived", "created_at", "updated_at",
-    "turns", "messages", "tool_calls", "tokens", "cost", "records", "log_path", "model", "damaged",
-    "turn_gen", "tenant_id", "thread_id", "details", "claimed_parent", "claim",
-)  # fmt: skip
-_UPDATES = [f"{name} = excluded.{name}" for name in _SESSION_COLUMNS[2:] if name != "messages"]
+_UPDATES = [
+    f"{name} = excluded.{name}"
+    for name in SessionRow.__struct_fields__
+    if name not in ("file", "id", "messages")
+]
 _PUT_SESSION = f"""
-    INSERT INTO _sessions ({", ".join(_SESSION_COLUMNS)}, shown, is_top, root_id, depth)
-    VALUES ({", ".join("?" * len(_SESSION_COLUMNS))}, 1, 1, ?2, 0)
+    INSERT {SessionRow.into(shown="1", is_top="1", root_id=SessionRow.parameter("id"), depth="0")}
     ON CONFLICT (file) DO UPDATE SET messages = messages + excluded.messages, {", ".join(_UPDATES)}
 """
-_PUT_FACT = """
-    INSERT INTO _facts VALUES (?1, ?2, ?3, ?4, (SELECT tenant_id FROM _sessions WHERE file = ?1))
-    ON CONFLICT DO UPDATE SET data = iif(kind IN ('edge', 'decision'), json_patch(data, ?4), ?4)
+_TENANT_OF_FACT = f"(SELECT tenant_id FROM _sessions WHERE file = {FactRow.parameter('file')})"
+_PUT_FACT = f"""
+    INSERT {FactRow.into(tenant_id=_TENANT_OF_FACT)} ON CONFLICT DO UPDATE
+    SET data = iif(kind IN ('edge', 'decision'), json_patch(data, excluded.data), excluded.data)
 """
+_PUT_CURSOR = f"REPLACE {CursorRow.into()}"
+_PUT_SPILL = f"REPLACE {SpillRow.into()}"
+_PUT_TURN = f"REPLACE {TurnRow.into()}"
+_PUT_CALL = f"REPLACE {CallRow.into()}"
+_ADD_PROBLEM = f"INSERT {ProblemRow.into()}"
+_ADD_PASSAGE = f"INSERT {PassageRow.into(live='1')}"
 # FTS5 may write a segment whenever another statement needs a savepoint, so its rows are held
 # back and go in together.
 _TEXT_A_SEGMENT = 4 << 20
 
 
 class Applier:
-    """Remembers which sessions it touched, for `lineage.settle`."""
+    """Remembers which sessions it touched, for `trees.settle`."""
 
     def __init__(self, db: apsw.Connection, known_files: set[int]) -> None:
         self._db, self._has_rows = db, known_files
@@ -79,16 +95,16 @@ class Applier:
             if file in self._has_rows or file in self._begun:
                 self.clear(file)
             self._begun.add(file)
-        db.executemany("UPDATE _files SET signature = ? WHERE file = ?", rows.files)
-        db.executemany("REPLACE INTO _cursors VALUES (?, ?)", rows.cursors)
-        db.executemany("REPLACE INTO _spills VALUES (?, ?, ?)", rows.spills)
-        db.executemany(f"REPLACE INTO _turns VALUES ({', '.join('?' * 14)})", rows.turns)
-        db.executemany("REPLACE INTO _calls VALUES (?, ?, ?, ?, ?, ?, ?)", rows.calls)
-        db.executemany("INSERT INTO _problems VALUES (?, ?, ?, ?)", rows.problems)
-        db.executemany(_PUT_SESSION, rows.sessions)
-        for file, session_id, *_ in rows.sessions:
-            (self.replaced if file in self._begun else self.touched).add(session_id)
-        self._note_projects({file for _, file in rows.files} - {row[0] for row in rows.sessions})
+        db.executemany("UPDATE _files SET signature = ?2 WHERE file = ?1", rows.signatures.items())
+        db.executemany(_PUT_CURSOR, map(astuple, rows.cursors))
+        db.executemany(_PUT_SPILL, map(astuple, rows.spills))
+        db.executemany(_PUT_TURN, map(astuple, rows.turns))
+        db.executemany(_PUT_CALL, map(astuple, rows.calls))
+        db.executemany(_ADD_PROBLEM, map(astuple, rows.problems))
+        db.executemany(_PUT_SESSION, map(astuple, rows.sessions))
+        for session in rows.sessions:
+            (self.replaced if session.file in self._begun else self.touched).add(session.id)
+        self._note_projects(rows.signatures.keys() - {row.file for row in rows.sessions})
         self._facts(rows)
         self._passages(rows)
         for file in rows.gone:
@@ -96,34 +112,34 @@ class Applier:
 
     def _facts(self, rows: Rows) -> None:
         # A long log's first facts come before the row that names its tenant.
-        in_parts = ({row[0] for row in rows.sessions} & self._begun).difference(rows.begun)
+        in_parts = ({row.file for row in rows.sessions} & self._begun).difference(rows.begun)
         self._db.executemany(
             """UPDATE _facts SET tenant_id = (SELECT tenant_id FROM _sessions WHERE file = ?1)
                WHERE file = ?1""",
             [(file,) for file in in_parts],
         )
-        for removed, run in groupby(rows.facts, key=lambda fact: fact[3] is None):
-            self._db.executemany(
-                "DELETE FROM _facts WHERE (file, kind, key) = (?, ?, ?) AND ? IS NULL"
-                if removed
-                else _PUT_FACT,
-                run,
-            )
-        self.touched.update(key for _, kind, key, _ in rows.facts if kind == "edge")
+        for removed, run in groupby(rows.facts, key=lambda fact: fact.data is None):
+            if removed:
+                self._db.executemany(
+                    "DELETE FROM _facts WHERE (file, kind, key) = (?, ?, ?)",
+                    [(fact.file, fact.kind, fact.key) for fact in run],
+                )
+            else:
+                self._db.executemany(_PUT_FACT, map(astuple, run))
+        self.touched.update(fact.key for fact in rows.facts if fact.kind == "edge")
 
     def _passages(self, rows: Rows) -> None:
         db, first = self._db, self._last_passage + 1
         self._last_passage += len(rows.passages)
-        db.executemany(
-            "INSERT INTO _passages VALUES (?, ?, ?, ?, ?, ?, 1)",
-            [(key, *row) for key, row in enumerate(rows.passages, first)],
-        )
+        for key, passage in enumerate(rows.passages, first):
+            passage.id = key
+        db.executemany(_ADD_PASSAGE, map(astuple, rows.passages))
         db.executemany(
             """UPDATE _passages SET owner = ?, live = ? WHERE id = (
                    SELECT id FROM _passages WHERE file = ? AND owner = 0 AND offset = ?
                    ORDER BY id DESC  -- it is one of the last
                )""",
-            rows.claims,
+            [(c.owner, c.live, c.file, c.offset) for c in rows.owner_changes],
         )
         self._recounts.update(
             file
@@ -133,10 +149,10 @@ class Applier:
                 rows.counted,
             )
         )
-        for contest in rows.contested:
+        for owner in rows.versioned:
             versions: list[Any] = db.execute(
                 "SELECT id, kind FROM _passages WHERE file = ? AND owner = ? AND live ORDER BY id",
-                contest,
+                owner,
             ).fetchall()
             if len(versions) > 1:
                 hidden = [(key,) for key in passages.superseded(versions)]

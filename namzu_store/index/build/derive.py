@@ -4,21 +4,31 @@ import errno
 import os
 from collections import Counter
 from collections.abc import Generator, Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 
 from namzu_store import values
 from namzu_store.errors import DamagedDataError
 from namzu_store.format.chain import Checked, Damage
-from namzu_store.format.ledger import TurnRow
+from namzu_store.format.ledger import TurnState
 from namzu_store.format.reducer import Reducer
 from namzu_store.format.state import State
 from namzu_store.index import passages, words
+from namzu_store.index.build.rows import (
+    CallRow,
+    CursorRow,
+    FactRow,
+    OwnerChange,
+    PassageRow,
+    ProblemRow,
+    Rows,
+    SessionRow,
+    SpillRow,
+    TurnRow,
+)
 from namzu_store.log import layout, projects, scan, spills
 from namzu_store.log.reader import LogFile
-
-Row = tuple[Any, ...]
 
 _BYTES_A_MESSAGE = 4 << 20
 _RECHECKED_UP_TO = 256 << 10
@@ -34,7 +44,7 @@ class Task(NamedTuple):
 class Cursor(msgspec.Struct, array_like=True):
     stamp: scan.Stamp
     state: State
-    echoes: passages.Echoes
+    recent: passages.RecentText
     damaged: bool = False
 
     def holds_for(self, log: LogFile) -> bool:
@@ -47,39 +57,6 @@ class Cursor(msgspec.Struct, array_like=True):
 
 _pack = msgspec.msgpack.Encoder().encode
 decode_cursor = msgspec.msgpack.Decoder(Cursor).decode
-
-
-class Rows(msgspec.Struct):
-    """What some files say, or the next part of a long one. Each list is named for its table."""
-
-    bytes_read: int = 0
-    begun: list[int] = []
-    """Files whose earlier rows, if they have any, no longer hold."""
-    gone: list[int] = []
-    unread: list[str] = []
-    files: list[Row] = []
-    cursors: list[Row] = []
-    spills: list[Row] = []
-    sessions: list[Row] = []
-    turns: list[Row] = []
-    calls: list[Row] = []
-    facts: list[Row] = []
-    problems: list[Row] = []
-    passages: list[Row] = []
-    texts: list[str] = []
-    claims: list[Row] = []
-    contested: list[Row] = []
-    """(file, owner) of passages that may supersede others."""
-    counted: list[Row] = []
-    """(file, owner, offset) of messages counted as new, though rows before offset may have them."""
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """Between processes as MessagePack, which takes a third of the time of pickle's own."""
-        return _unpacked, (_pack(self),)
-
-
-def _unpacked(packed: bytes) -> Rows:
-    return msgspec.msgpack.decode(packed, type=Rows)
 
 
 def derive(job: tuple[str, list[Task]]) -> Iterator[Rows]:
@@ -106,8 +83,8 @@ def derive(job: tuple[str, list[Task]]) -> Iterator[Rows]:
 
 def _only_a_problem(task: Task, rows: Rows, kind: str, detail: str) -> None:
     rows.begun.append(task.file)
-    rows.files.append((task.signature, task.file))
-    rows.problems.append((task.file, kind, None, detail))
+    rows.signatures[task.file] = task.signature
+    rows.problems.append(ProblemRow(task.file, kind, None, detail))
 
 
 def _other(home: str, task: Task, rows: Rows) -> None:
@@ -131,9 +108,9 @@ def _project_file(home: str, task: Task, rows: Rows) -> None:
         _only_a_problem(task, rows, "no_project_file", "the project folder has no project.json")
         return
     rows.begun.append(task.file)
-    rows.files.append((task.signature, task.file))
+    rows.signatures[task.file] = task.signature
     name = _json({"name": os.path.basename(project.cwd) or project.cwd})
-    rows.facts.append((task.file, "cwd", project.cwd, name))
+    rows.facts.append(FactRow(task.file, "cwd", project.cwd, name))
 
 
 def _log(home: str, task: Task, rows: Rows) -> Generator[Rows, None, Rows]:
@@ -141,7 +118,7 @@ def _log(home: str, task: Task, rows: Rows) -> Generator[Rows, None, Rows]:
     with LogFile(f"{home}/{task.path}", scrub=True) as log:
         cursor = decode_cursor(task.cursor) if task.cursor else None
         if not (cursor and cursor.holds_for(log)):
-            cursor = Cursor(log.stamp, State(), passages.Echoes())
+            cursor = Cursor(log.stamp, State(), passages.RecentText())
             rows.begun.append(task.file)
         cursor.stamp = log.stamp
         state, messages = cursor.state, 0
@@ -154,16 +131,16 @@ def _log(home: str, task: Task, rows: Rows) -> Generator[Rows, None, Rows]:
                 _damage(task.file, batch.damage, cursor, rows)
         if not state.head.seq and not cursor.damaged:
             _damage(task.file, Damage("empty_log", 1, "the log has no records"), cursor, rows)
-        rows.files.append((log.stamp.signature, task.file))
-        rows.cursors.append((task.file, _pack(cursor)))
+        rows.signatures[task.file] = log.stamp.signature
+        rows.cursors.append(CursorRow(task.file, _pack(cursor)))
         if state.id and log.session_id:
-            rows.sessions.append(_session_row(task, cursor, messages))
+            rows.sessions.append(_session_row(task, state.id, cursor, messages))
     return rows
 
 
 def _damage(file: int, damage: Damage, cursor: Cursor, rows: Rows) -> None:
     cursor.damaged = True
-    rows.problems.append((file, damage.kind, damage.seq, values.scrub(damage.detail)))
+    rows.problems.append(ProblemRow(file, damage.kind, damage.seq, values.scrub(damage.detail)))
 
 
 def _batch(home: str, log: str, file: int, batch: Checked, cursor: Cursor, rows: Rows) -> int:
@@ -175,51 +152,64 @@ def _batch(home: str, log: str, file: int, batch: Checked, cursor: Cursor, rows:
     reducer.advance(batch.records, batch.head)
     rows.turns += [_turn_row(file, turn) for turn in reducer.ledger.turns.values()]
     rows.calls += [
-        (file, call.number, call.turn, call.id, call.name, call.is_error, call.duration_ms)
+        CallRow(file, call.number, call.turn, call.id, call.name, call.is_error, call.duration_ms)
         for call in reducer.ledger.calls.values()
     ]
     rows.facts += [
-        (file, kind, key, None if data is None else _json(data))
+        FactRow(file, kind, key, None if data is None else _json(data))
         for kind, key, data in reducer.changes
     ]
-    rows.problems += [(file, "bad_record", seq, why) for seq, why in reducer.bad_records]
+    rows.problems += [ProblemRow(file, "bad_record", seq, why) for seq, why in reducer.bad_records]
 
-    collector = passages.Collector(log, cursor.echoes)
+    collector = passages.Collector(log, cursor.recent)
     collector.collect(batch.records, batch.offsets)
     if log.endswith(layout.TOMBSTONE):
         collector.keep_only(passages.TITLE, passages.SUMMARY)
     if not state.set_title:
         collector.withdraw_title(batch.head.offset)
-    rows.problems += [(file, "bad_spill", seq, why) for seq, why in collector.bad_spills]
+    rows.problems += [ProblemRow(file, "bad_spill", seq, why) for seq, why in collector.bad_spills]
     for spill in collector.spills:
         if path := spills.path_of(log, spill):
-            rows.spills.append((file, layout.relative(home, path), scan.signature_of(path)))
+            rows.spills.append(SpillRow(file, layout.relative(home, path), scan.signature_of(path)))
     return _passages(file, collector, rows, continues)
 
 
-def _turn_row(file: int, turn: TurnRow) -> Row:
+def _turn_row(file: int, turn: TurnState) -> TurnRow:
     spent = turn.spent
-    return (
-        file, turn.number, turn.id, turn.status, turn.model, turn.started_at, turn.ended_at,
-        spent.tokens, spent.cost, spent.prompt, spent.completion, spent.cached, turn.tool_calls,
-        turn.tool_errors,
-    )  # fmt: skip
+    return TurnRow(
+        file=file,
+        number=turn.number,
+        id=turn.id,
+        status=turn.status,
+        model=turn.model,
+        started_at=turn.started_at,
+        ended_at=turn.ended_at,
+        tokens=spent.tokens,
+        cost=spent.cost,
+        prompt_tokens=spent.prompt,
+        completion_tokens=spent.completion,
+        cached_tokens=spent.cached,
+        tool_calls=turn.tool_calls,
+        tool_errors=turn.tool_errors,
+    )
 
 
 def _passages(file: int, collector: passages.Collector, rows: Rows, continues: bool) -> int:
     found = collector.found
     rows.passages += [
-        (file, owner, offset, kind, len(text)) for offset, (owner, kind, text) in found.items()
+        PassageRow(file, p.owner, offset, p.kind, len(p.text)) for offset, p in found.items()
     ]
-    rows.texts += [words.spaced(text) for _, _, text in found.values()]
-    rows.claims += [(owner, live, file, offset) for owner, live, offset in collector.claims]
-    messages = {owner for owner, kind, _ in found.values() if kind in passages.MESSAGES}
-    owners = [owner for owner, _, _ in found.values() if owner != passages.NOBODY]
+    rows.texts += [words.spaced(p.text) for p in found.values()]
+    rows.owner_changes += [
+        OwnerChange(file, offset, owner, live) for offset, owner, live in collector.owner_changes
+    ]
+    messages = {p.owner for p in found.values() if p.kind in passages.MESSAGES}
+    owners = [p.owner for p in found.values() if p.owner != passages.NOBODY]
     if continues:
         rows.counted += [(file, owner, min(found)) for owner in messages]
-        rows.contested += [(file, owner) for owner in set(owners)]
+        rows.versioned += [(file, owner) for owner in set(owners)]
     elif len(owners) > len(messages):
-        rows.contested += [(file, owner) for owner, n in Counter(owners).items() if n > 1]
+        rows.versioned += [(file, owner) for owner, n in Counter(owners).items() if n > 1]
     return len(messages)
 
 
@@ -227,7 +217,7 @@ def _json(value: object) -> str:
     return values.dumps(value).decode()
 
 
-def _session_row(task: Task, cursor: Cursor, messages: int) -> Row:
+def _session_row(task: Task, session_id: str, cursor: Cursor, messages: int) -> SessionRow:
     state = cursor.state
     totals, tombstone, claim, spent = state.totals, state.tombstone, state.claim, state.totals.spent
     details = msgspec.to_builtins(state.traits)
@@ -235,29 +225,29 @@ def _session_row(task: Task, cursor: Cursor, messages: int) -> Row:
     details.pop("held", None)
     more = {"refs": state.refs, "summary": state.summary, "bundle": tombstone and tombstone.bundle}
     details |= {name: value for name, value in more.items() if value}
-    return (
-        task.file,
-        state.id,
-        layout.slug_of(task.path),
-        state.cwd,
-        state.title,
-        state.status,
-        state.archived or tombstone is not None,
-        state.created_at,
-        tombstone.updated_at if tombstone else state.updated_at,
-        totals.turns,
-        tombstone.messages if tombstone else messages,
-        totals.tool_calls,
-        spent.tokens,
-        spent.cost,
-        tombstone.records if tombstone else state.head.seq,
-        task.path,
-        totals.last and totals.last.model,
-        cursor.damaged,
-        totals.last and totals.last.gen,
-        state.tenant_id,
-        state.thread_id,
-        _json(details) if details else None,
-        claim and claim.edge.parent_id,
-        claim and _json(claim),
+    return SessionRow(
+        file=task.file,
+        id=session_id,
+        project=layout.slug_of(task.path),
+        cwd=state.cwd,
+        title=state.title,
+        status=state.status,
+        archived=state.archived or tombstone is not None,
+        created_at=state.created_at,
+        updated_at=tombstone.updated_at if tombstone else state.updated_at,
+        turns=totals.turns,
+        messages=tombstone.messages if tombstone else messages,
+        tool_calls=totals.tool_calls,
+        tokens=spent.tokens,
+        cost=spent.cost,
+        records=tombstone.records if tombstone else state.head.seq,
+        log_path=task.path,
+        model=totals.last.model if totals.last else None,
+        damaged=cursor.damaged,
+        turn_gen=totals.last.gen if totals.last else None,
+        tenant_id=state.tenant_id,
+        thread_id=state.thread_id,
+        details=_json(details) if details else None,
+        claimed_parent=claim.edge.parent_id if claim else None,
+        claim=_json(claim) if claim else None,
     )

@@ -6,11 +6,8 @@ from typing import Any
 import apsw
 
 from namzu_store.errors import DamagedDataError
-from namzu_store.index.build import changes
-from namzu_store.index import passages
-from namzu_store.index.build import sync
-from namzu_store.index import tables
-from namzu_store.index import words
+from namzu_store.index import passages, tables, words
+from namzu_store.index.build import changes, sync
 from namzu_store.index.build.derive import decode_cursor
 from namzu_store.log import disk, layout
 from namzu_store.log.reader import LogFile

@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import apsw
+from msgspec.structs import astuple
 
-from namzu_store.index.build import changes
-from namzu_store.index.build import trees
-from namzu_store.index import location
-from namzu_store.index import tables
+from namzu_store.index import location, tables
+from namzu_store.index.build import changes, trees
 from namzu_store.index.build.apply import Applier
 from namzu_store.index.build.derive import Task, decode_cursor, derive
+from namzu_store.index.build.rows import FileRow
 from namzu_store.log import layout, scan, workers
 from namzu_store.log.census import Census
 
@@ -22,6 +22,7 @@ Progress = Callable[[int, int], None]
 _WORTH_WORKERS = 16 << 20
 _BYTES_A_JOB = 3 << 20
 _CLOCK_TICK_NS = 5_000_000
+_ADD_FILE = f"INSERT {FileRow.into()}"
 
 
 class Work(NamedTuple):
@@ -77,7 +78,7 @@ def run(
         if progress:
             progress(min(done, total), total)
     if afresh:
-        trees.settle(db, set(), trees.entangled(db))
+        trees.settle(db, set(), trees.unsettled(db))
     else:
         trees.settle(db, applier.touched, applier.replaced)
     applier.finish()
@@ -91,9 +92,10 @@ def run(
 def _file(db: apsw.Connection, path: str, is_known: bool) -> int:
     if is_known:
         return int(db.execute("SELECT file FROM _files WHERE path = ?", (path,)).get)
+    project = f"{path}/".split("/")[1]
     db.execute(
-        "INSERT INTO _files VALUES (NULL, ?, ?, ?, ?)",
-        (path, f"{path}/".split("/")[1], layout.session_id_of(path), scan.UNREADABLE),
+        _ADD_FILE,
+        astuple(FileRow(None, path, project, layout.session_id_of(path), scan.UNREADABLE)),
     )
     return db.last_insert_rowid()
 

@@ -10,6 +10,7 @@ import msgspec
 
 from namzu_store import values
 from namzu_store.format import lineage
+from namzu_store.index.build.rows import ProblemRow
 from namzu_store.log import copies
 
 _decode_claim = msgspec.json.Decoder(lineage.Claim).decode
@@ -41,10 +42,10 @@ def settle(db: apsw.Connection, touched: set[str], replaced: set[str]) -> None:
     }
     for child_id in children - touched - replaced:
         _attach(db, child_id)
-    _Placer(db).place(moved | children)
+    _Positions(db).update(moved | children)
 
 
-def entangled(db: apsw.Connection) -> set[str]:
+def unsettled(db: apsw.Connection) -> set[str]:
     """The sessions that need settling in an index where all are new."""
     found = db.execute(
         """SELECT id FROM _sessions WHERE claimed_parent IS NOT NULL
@@ -68,7 +69,7 @@ def _copies(db: apsw.Connection, session_id: str) -> list[_Copy]:
 
 
 def _attach(db: apsw.Connection, session_id: str) -> bool:
-    """Returns whether the session's place in a tree may have changed."""
+    """Returns whether the session's position in a tree may have changed."""
     found = _copies(db, session_id)
     if not found:
         return False
@@ -114,31 +115,39 @@ def _hide_duplicates(db: apsw.Connection, chosen: _Copy, others: list[_Copy]) ->
         )
         if copy.cold == chosen.cold:
             detail = f"the same session is in {chosen.path}, which is the one shown"
-            db.execute(
-                "INSERT INTO _problems VALUES (?, 'duplicate', NULL, ?)", (copy.file, detail)
-            )
+            _add_problem(db, ProblemRow(copy.file, "duplicate", None, detail))
 
 
-class _Place(NamedTuple):
+def _add_problem(db: apsw.Connection, problem: ProblemRow) -> None:
+    db.execute(f"INSERT {ProblemRow.into()}", msgspec.structs.astuple(problem))
+
+
+class _Node(NamedTuple):
+    file: int
+    parent_id: str | None
+    claim: str | None
+
+
+class _Position(NamedTuple):
     is_top: bool
     root_id: str
     depth: int
     in_cycle: bool = False
 
 
-class _Placer:
+class _Positions:
     """Gives sessions and all below them a root and a depth, visiting each once."""
 
     def __init__(self, db: apsw.Connection) -> None:
         self._db = db
-        self._places: dict[str, _Place] = {}
+        self._known: dict[str, _Position] = {}
 
-    def place(self, session_ids: set[str]) -> None:
+    def update(self, session_ids: set[str]) -> None:
         db, pending, done = self._db, list(session_ids), set(session_ids)
         while pending:
             session_id = pending.pop()
-            if row := self._row(session_id):
-                self._store(row[0], self._place_of(session_id))
+            if node := self._node(session_id):
+                self._store(node.file, self._position_of(session_id, node))
             children = db.execute(
                 "SELECT id FROM _sessions WHERE parent_id = ? AND shown", (session_id,)
             )
@@ -146,44 +155,44 @@ class _Placer:
             done |= new
             pending += new
 
-    def _row(self, session_id: str) -> Any:
-        return self._db.execute(
+    def _node(self, session_id: str) -> _Node | None:
+        row = self._db.execute(
             "SELECT file, parent_id, claim FROM _sessions WHERE id = ? AND shown", (session_id,)
         ).fetchone()
+        return _Node(*row) if row else None
 
-    def _place_of(self, session_id: str) -> _Place:
-        places, current, row = self._places, session_id, self._row(session_id)
+    def _position_of(self, session_id: str, start: _Node) -> _Position:
+        known, current, node = self._known, session_id, start
         climbed: dict[str, None] = {}
-        while current not in places:
+        while current not in known:
             if current in climbed:
                 # Logs that name each other as parent: the lowest id counts as their root.
                 path = list(climbed)
                 head = min(path[path.index(current) :])
-                places[head] = _Place(True, head, 0, in_cycle=True)
-                return self._place_of(session_id)
-            _, parent_id, claimed = row
-            row = self._row(parent_id) if parent_id else None
-            if row:
+                known[head] = _Position(True, head, 0, in_cycle=True)
+                return self._position_of(session_id, start)
+            parent_id = node.parent_id
+            if parent_id and (parent := self._node(parent_id)):
                 climbed[current] = None
-                current = parent_id
-            elif parent_id:
-                claim = _decode_claim(claimed)
-                places[current] = _Place(True, claim.root_id or parent_id, claim.depth)
+                current, node = parent_id, parent
+            elif parent_id and node.claim:
+                claim = _decode_claim(node.claim)
+                known[current] = _Position(True, claim.root_id or parent_id, claim.depth)
             else:
-                places[current] = _Place(True, current, 0)
-        place = places[current]
+                known[current] = _Position(True, current, 0)
+        position = known[current]
         for below in reversed(climbed):
-            place = places[below] = _Place(False, place.root_id, place.depth + 1)
-        return place
+            position = known[below] = _Position(False, position.root_id, position.depth + 1)
+        return position
 
-    def _store(self, file: int, place: _Place) -> None:
+    def _store(self, file: int, position: _Position) -> None:
         db = self._db
         db.execute(
             """UPDATE _sessions SET is_top = ?1, root_id = ?2, depth = ?3
                WHERE file = ?4 AND (is_top, root_id, depth) != (?1, ?2, ?3)""",
-            (*place[:3], file),
+            (position.is_top, position.root_id, position.depth, file),
         )
         db.execute("DELETE FROM _problems WHERE file = ? AND kind = 'cycle'", (file,))
-        if place.in_cycle:
+        if position.in_cycle:
             detail = "the session is its own ancestor; it is listed as a root"
-            db.execute("INSERT INTO _problems VALUES (?, 'cycle', NULL, ?)", (file, detail))
+            _add_problem(db, ProblemRow(file, "cycle", None, detail))
