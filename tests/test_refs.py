@@ -24,7 +24,7 @@ def test_a_reference_of_any_kind_is_indexed_listed_and_shown(reader, home, kind)
     assert reader.find(ref) == session
     assert reader.verify() == []
     assert "desk:T-1" in run(home, "show", log.id).stdout
-    listed = json.loads(run(home, "list", "--json").stdout)
+    listed = json.loads(run(home, "ls", "--json").stdout)
     assert listed[0]["refs"] == [{"protocol": "desk", "external_id": "T-1", "kind": kind}]
 
     log.add("session_updated", externalRefs={"remove": [written]})

@@ -1,8 +1,8 @@
 """Queries that return sessions."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
-from typing import Any, TypedDict
+from typing import Any, NamedTuple, TypedDict
 
 import apsw
 import msgspec
@@ -17,18 +17,54 @@ from namzu_store.model import (
     Attribution,
     Edge,
     Session,
+    Status,
     Summary,
     TreeNode,
     TurnInfo,
     Workspace,
 )
 
-_COLUMNS = """
-    s.id, s.project, s.cwd, s.parent_id, s.root_id, s.depth, s.title, s.status, s.archived,
-    s.created_at, s.updated_at, s.turns, s.messages, s.tool_calls, s.tokens, s.cost, s.records,
-    s.log_path, s.model, s.damaged, s.edge, s.tenant_id, s.thread_id, s.details, s.turn_gen
-"""
-_STATUS, _ARCHIVED, _LOG_PATH, _DAMAGED, _EDGE = 7, 8, 17, 19, 20
+
+class _Row(msgspec.Struct, gc=False):
+    """The columns of `_sessions` that a `Session` is made from."""
+
+    id: str
+    project: str
+    cwd: str | None
+    parent_id: str | None
+    root_id: str
+    depth: int
+    title: str | None
+    status: Status
+    archived: int
+    created_at: str
+    updated_at: str
+    turns: int
+    messages: int
+    tool_calls: int
+    tokens: int
+    cost: float | None
+    records: int
+    log_path: str
+    model: str | None
+    damaged: int
+    edge: str | None
+    tenant_id: str | None
+    thread_id: str | None
+    details: str | None
+    turn_gen: int
+
+
+class RefHolder(NamedTuple):
+    """A session whose log names the reference that has this key."""
+
+    key: str
+    session_id: str
+    tenant_id: str | None
+    tenant_is_named: bool
+
+
+_COLUMNS = ", ".join(f"s.{name}" for name in _Row.__struct_fields__)
 _ATTACHED = "s.shown AND NOT s.is_top"
 _TOLD_BY_LEASE = ("active", "interrupted")
 
@@ -55,15 +91,35 @@ def is_interrupted(home: str, log_path: str, turn_gen: int) -> bool:
     return lease.live_fence(f"{home}/{log_path}") != turn_gen
 
 
-def _session(home: str, row: Any) -> Session:
-    *fields, details, turn_gen = row
-    fields[_ARCHIVED], fields[_DAMAGED] = bool(fields[_ARCHIVED]), bool(fields[_DAMAGED])
-    if fields[_STATUS] == "active" and is_interrupted(home, fields[_LOG_PATH], turn_gen):
-        fields[_STATUS] = "interrupted"
-    if fields[_EDGE]:
-        fields[_EDGE] = _decode_edge(fields[_EDGE])
-    session = Session(*fields)
-    return msgspec.structs.replace(session, **_details(details)) if details else session
+def _session(home: str, columns: Sequence[Any]) -> Session:
+    row = _Row(*columns)
+    interrupted = row.status == "active" and is_interrupted(home, row.log_path, row.turn_gen)
+    session = Session(
+        id=row.id,
+        project=row.project,
+        cwd=row.cwd,
+        parent_id=row.parent_id,
+        root_id=row.root_id,
+        depth=row.depth,
+        title=row.title,
+        status="interrupted" if interrupted else row.status,
+        archived=bool(row.archived),
+        created_at=row.created_at,
+        updated_at=row.updated_at,
+        turns=row.turns,
+        messages=row.messages,
+        tool_calls=row.tool_calls,
+        tokens=row.tokens,
+        cost=row.cost,
+        records=row.records,
+        log_path=row.log_path,
+        model=row.model,
+        damaged=bool(row.damaged),
+        edge=_decode_edge(row.edge) if row.edge else None,
+        tenant=row.tenant_id,
+        thread=row.thread_id,
+    )
+    return msgspec.structs.replace(session, **_details(row.details)) if row.details else session
 
 
 def _details(stored: str) -> dict[str, Any]:
@@ -240,8 +296,8 @@ def ids_like(db: apsw.Connection, part: str, tenant_id: str | None) -> list[str]
 
 def ref_holders(
     db: apsw.Connection, low: str, high: str, tenant_id: str | None = None
-) -> list[tuple[str, str, str | None, bool]]:
-    """(reference, session, tenant, whether the tenant is a named one), earliest claim first."""
+) -> list[RefHolder]:
+    """The holders of the keys from `low` to `high`; of each key, the earliest first."""
     rows = db.execute(
         f"""SELECT f.key, s.id, s.tenant_id, s.details ->> 'tenant' IS NOT NULL
             FROM _facts f CROSS JOIN _sessions s USING (file)
@@ -250,4 +306,4 @@ def ref_holders(
             ORDER BY f.key, f.data ->> 'at', s.id""",
         {"low": values.scrub(low), "high": values.scrub(high), "tenant": tenant_id},
     )
-    return list(rows)
+    return [RefHolder(*row) for row in rows]

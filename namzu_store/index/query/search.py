@@ -7,9 +7,9 @@ would let other tenants' text, and the history of the index, change an answer.
 import re
 from bisect import bisect
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import apsw
 
@@ -18,6 +18,7 @@ from namzu_store.format.records import MessageReplaced, Record
 from namzu_store.index import passages, words
 from namzu_store.index.query import listing
 from namzu_store.index.query.filters import Filter, Where
+from namzu_store.log import disk
 from namzu_store.log.reader import LogFile
 from namzu_store.model import Hit
 from namzu_store.values import dumps, scrub
@@ -27,7 +28,6 @@ _ENOUGH_CANDIDATES = 1000
 _FIRST_WINDOW = 64
 _STEPS_A_SEEK = 16
 _CHUNK = 1 << 20
-_GONE = (FileNotFoundError, NotADirectoryError, IsADirectoryError, PermissionError)
 
 # BM25's term-frequency part, with a typical length of 400 characters, weighted by kind.
 _SCORE = f"""
@@ -35,24 +35,27 @@ _SCORE = f"""
                 WHEN {passages.ANSWER} THEN 1.25 WHEN {passages.REPLACEMENT} THEN 1.25 ELSE 1.0 END
     * m.count * 2.2 / (m.count + 0.3 + 0.9 * p.length / 400.0)
 """
-_SESSION_COLUMNS = "s.id, s.title, s.project, s.log_path"
 _MATCHES = "SELECT rowid, occurrences(_words) FROM _words WHERE _words MATCH ?"
+
+
+class _SessionRow(NamedTuple):
+    """The columns of `_sessions` that a hit needs."""
+
+    file: int
+    id: str
+    title: str | None
+    project: str
+    log_path: str
+
+
+_SESSION_COLUMNS = ", ".join(f"s.{name}" for name in _SessionRow._fields)
 
 
 @contextmanager
 def _unless_changed() -> Iterator[None]:
-    """A file that went or changed since the last sync costs its hits, not the search.
-
-    Any other error may pass, and is raised: fewer hits would look like an answer.
-    """
-    try:
+    """A file that went or changed since the last sync costs its hits, not the search."""
+    with disk.unless_unreadable(), suppress(DamagedDataError):
         yield
-    except _GONE:
-        pass
-    except DamagedDataError as error:  # also given for a spill that could not be read
-        cause = error.__context__
-        if isinstance(cause, OSError) and not isinstance(cause, _GONE):
-            raise cause from None
 
 
 def ranked(
@@ -80,11 +83,12 @@ def ranked(
         [given, *where.parameters, limit or -1],
     ).fetchall()
     hits = []
-    for *session, offset, kind, score in rows:
-        with _unless_changed(), LogFile(f"{home}/{session[3]}", scrub=True) as log:
+    for *columns, offset, kind, score in rows:
+        session = _SessionRow(*columns)
+        with _unless_changed(), LogFile(f"{home}/{session.log_path}", scrub=True) as log:
             if record := log.record_at(offset):
                 said = passages.words_of(log.path, record)
-                snippet = words.snippet(said, words.fold(said), query.pattern)
+                snippet = words.snippet(said, words.normalize(said), query.pattern)
                 hits.append(_hit(session, record, kind, snippet, score))
     return hits
 
@@ -131,10 +135,10 @@ def _among(db: apsw.Connection, query: words.Query, inside: set[int]) -> Iterato
     """(passage, occurrences) of the matches in `inside`, leaping over runs of other matches."""
     # For a prefix, FTS5 gathers all of the matches anew at every seek.
     may_seek = not re.search(r'"\*( |$)', query.match)
-    ordered, place = sorted(inside), 0
-    while place < len(ordered):
-        bounds = ordered[place], ordered[-1]
-        place, passed = len(ordered), 0
+    ordered, position = sorted(inside), 0
+    while position < len(ordered):
+        bounds = ordered[position], ordered[-1]
+        position, passed = len(ordered), 0
         rows = db.execute(f"{_MATCHES} AND rowid BETWEEN ? AND ?", (query.match, *bounds))
         with closing(rows):
             for key, count in rows:
@@ -142,18 +146,26 @@ def _among(db: apsw.Connection, query: words.Query, inside: set[int]) -> Iterato
                 if not passed:
                     yield key, count
                 elif may_seek and passed > _STEPS_A_SEEK:
-                    place = bisect(ordered, key)
+                    position = bisect(ordered, key)
                     break
 
 
 def _hit(
-    session: list[Any], record: Record, kind: int, snippet: tuple[str, words.Spans], score: float
+    session: _SessionRow, record: Record, kind: int, snippet: tuple[str, words.Spans], score: float
 ) -> Hit:
     if isinstance(record, MessageReplaced) and record.content:
         kind = passages.KIND_OF_ROLE.get(str(record.content.get("role")), passages.SYSTEM)
-    session_id, title, project, _ = session
     name = passages.KIND_NAMES[kind]
-    return Hit(session_id, record.seq, *snippet, name, record.ts, title, project, round(score, 4))
+    return Hit(
+        session.id,
+        record.seq,
+        *snippet,
+        name,
+        record.ts,
+        session.title,
+        session.project,
+        round(score, 4),
+    )
 
 
 def exact(
@@ -164,32 +176,36 @@ def exact(
         return []
     where = listing.matching(db, home, wanted)
     sessions = db.execute(
-        f"""SELECT s.file, EXISTS (SELECT 1 FROM _spills WHERE file = s.file), {_SESSION_COLUMNS}
+        f"""SELECT EXISTS (SELECT 1 FROM _spills WHERE file = s.file), {_SESSION_COLUMNS}
             FROM {where.table} WHERE {where} ORDER BY s.updated_at DESC, s.id DESC""",
         where.parameters,
     )
-    hits = (hit for session in sessions for hit in _exact_in(db, home, scrub(text), *session))
+    hits = (
+        hit
+        for has_spills, *columns in sessions
+        for hit in _exact_in(db, home, scrub(text), _SessionRow(*columns), has_spills)
+    )
     with closing(sessions):
         return list(islice(hits, limit))
 
 
 def _exact_in(
-    db: apsw.Connection, home: str, text: str, file: int, has_spills: bool, *session: Any
+    db: apsw.Connection, home: str, text: str, session: _SessionRow, has_spills: bool
 ) -> Iterator[Hit]:
     # JSON may escape anything but these, so only they can be looked for in the raw bytes.
     plain = b"" if has_spills else max(re.findall(r"[A-Za-z0-9_.-]*", text), key=len).encode()
     pattern = re.compile(re.escape(text))
-    with _unless_changed(), LogFile(f"{home}/{session[3]}", scrub=True) as log:
+    with _unless_changed(), LogFile(f"{home}/{session.log_path}", scrub=True) as log:
         starts = range(0, log.stamp.size, _CHUNK)
         if not any(plain in log.bytes_at(start, _CHUNK + len(plain)) for start in starts):
             return
-        places: list[Any] = db.execute(
+        stored: list[Any] = db.execute(
             "SELECT offset, kind FROM _passages WHERE file = ? AND live AND length ORDER BY offset",
-            (file,),
+            (session.file,),
         ).fetchall()
-        for offset, kind in places:
+        for offset, kind in stored:
             if plain in log.line_at(offset) and (record := log.record_at(offset)):
                 with _unless_changed():
                     if text in (said := passages.words_of(log.path, record)):
                         snippet = words.snippet(said, said, pattern)
-                        yield _hit(list(session), record, kind, snippet, 1.0)
+                        yield _hit(session, record, kind, snippet, 1.0)
