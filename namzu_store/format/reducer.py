@@ -37,13 +37,17 @@ _ENDED_AS = {"failed": "failed", "pending": "pending", "running": "active"}
 
 
 class Reducer:
-    """`bad_records` are the (seq, why) of the records that made no sense."""
+    """`bad_records` are the (seq, why) of the records that made no sense.
+
+    `tool_calls` are each answer's by its seq, kept so that search need not read them again.
+    """
 
     def __init__(self, state: State) -> None:
         self.state = state
         self.ledger = Ledger(state.totals)
         self.changes: list[Change] = []
         self.bad_records: list[tuple[int, str]] = []
+        self.tool_calls: dict[int, list[text.ToolCall]] = {}
 
     def advance(self, records: Iterable[r.Record], head: Head) -> None:
         record, handlers = None, self._HANDLERS
@@ -131,7 +135,8 @@ class Reducer:
             self.bad_records.append((record.seq, "the message has no body"))
             return
         if body.get("role") == "assistant":
-            for call in text.tool_calls(body):
+            calls = self.tool_calls[record.seq] = text.tool_calls(body)
+            for call in calls:
                 self.ledger.call(call.id, call.name)
             return
         for call_id, _, is_error in text.tool_results(body):

@@ -60,7 +60,9 @@ def _body_of(log: str, record: r.Message | r.MessageReplaced) -> Body:
     return next(iter(spills.bodies(log, record.seq, record.spill or record.content or {})), {})
 
 
-def _body_words(body: Body) -> tuple[str, str, list[tuple[str, str]]]:
+def _body_words(
+    body: Body, tool_calls: list[text.ToolCall] | None = None
+) -> tuple[str, str, list[tuple[str, str]]]:
     """All of a body's words, those of its content alone, and those of each call."""
     said = text.words(body.get("content"))
     if len(body) == 2 and "content" in body:
@@ -68,7 +70,9 @@ def _body_words(body: Body) -> tuple[str, str, list[tuple[str, str]]]:
     if body.get("role") != "assistant":
         names = [name for _, name in text.attachments(body)] if "attachments" in body else []
         return "\n".join(filter(None, [said, *names])) if names else said, said, []
-    calls = [(call.id, _call_words(call.name, call.arguments)) for call in text.tool_calls(body)]
+    if tool_calls is None:
+        tool_calls = text.tool_calls(body)
+    calls = [(call.id, _call_words(call.name, call.arguments)) for call in tool_calls]
     whole = text.with_commentary(body) if "textParts" in body else None
     parts = [text.reasoning(body), whole or said]
     return "\n".join(filter(None, parts + [words for _, words in calls])), said, calls
@@ -136,8 +140,10 @@ class Collector:
     `owner_changes` are (offset, owner, live) of earlier batches' results that a message repeats.
     """
 
-    def __init__(self, log: str, recent: RecentText) -> None:
-        self._log, self._recent = log, recent
+    def __init__(
+        self, log: str, recent: RecentText, tool_calls: dict[int, list[text.ToolCall]]
+    ) -> None:
+        self._log, self._recent, self._tool_calls = log, recent, tool_calls
         self.found: dict[int, Passage] = {}
         self.owner_changes: list[tuple[int, int, bool]] = []
         self.spills: list[r.Spill] = []
@@ -165,9 +171,11 @@ class Collector:
     def _message(self, record: r.Message, offset: int) -> None:
         body, recent = record.content or {}, self._recent
         owner, kind = owner_of(record.message_id), KIND_OF_ROLE.get(str(body.get("role")), SYSTEM)
-        if record.spill:
+        tool_calls = self._tool_calls.get(record.seq)
+        if record.spill:  # the line has only a preview, whose calls have no arguments
             body = self._unless_damaged(record, lambda: _body_of(self._log, record), {})
-        words, said, calls = _body_words(body)
+            tool_calls = None
+        words, said, calls = _body_words(body, tool_calls)
         self.found[offset] = Passage(owner, kind, words)
         if kind == ANSWER:
             recent.answer = owner, said

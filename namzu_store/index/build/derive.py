@@ -161,7 +161,7 @@ def _batch(home: str, log: str, file: int, batch: Checked, cursor: Cursor, rows:
     ]
     rows.problems += [ProblemRow(file, "bad_record", seq, why) for seq, why in reducer.bad_records]
 
-    collector = passages.Collector(log, cursor.recent)
+    collector = passages.Collector(log, cursor.recent, reducer.tool_calls)
     collector.collect(batch.records, batch.offsets)
     if log.endswith(layout.TOMBSTONE):
         collector.keep_only(passages.TITLE, passages.SUMMARY)
