@@ -11,7 +11,7 @@ from namzu_store.api.filters import Filters, checked
 from namzu_store.engine import answers
 from namzu_store.engine.scope import Scope
 from namzu_store.errors import InvalidInputError
-from namzu_store.format import ids
+from namzu_store.format import ids, refs
 from namzu_store.index import query
 from namzu_store.index.query import listing
 from namzu_store.model import (
@@ -147,7 +147,7 @@ class Queries:
             ref: Your own name for the session.
         """
         derived = self.id_for(ref)
-        key = values.dumps([ref.protocol, ref.kind, ref.external_id]).decode()
+        key = refs.key(ref)
         return self.get(next(iter(self._holders(key, key).values()), derived))
 
     def refs(self, protocol: str, prefix: str = "", *, kind: RefKind = "session") -> dict[str, str]:
@@ -159,15 +159,14 @@ class Queries:
             kind: The kind of reference.
         """
         parts = [arguments.text(part, "a part of a reference") for part in (protocol, kind, prefix)]
-        start = values.dumps(parts).decode()[:-2]
-        found = self._holders(start, start + "\U0010ffff")
-        return {values.loads(key)[2]: session_id for key, session_id in found.items()}
+        found = self._holders(*refs.key_range(*parts))
+        return {refs.external_id(key): session_id for key, session_id in found.items()}
 
     def _holders(self, low: str, high: str) -> dict[str, str]:
         rows = self._home.query(lambda db: listing.ref_holders(db, low, high, self._tenant.id))
         found: dict[str, str] = {}
-        for key, session_id, _, _ in sorted(rows, key=lambda row: row[3]):
-            found.setdefault(key, session_id)
+        for holder in sorted(rows, key=lambda holder: holder.tenant_is_named):
+            found.setdefault(holder.key, holder.session_id)
         return found
 
     def refresh(self) -> None:

@@ -7,7 +7,7 @@ from namzu_store.errors import RefusedError
 from namzu_store.format import ids
 from namzu_store.index.keeper import Index
 from namzu_store.index.query import listing
-from namzu_store.log import disk, hints, layout, scan
+from namzu_store.log import copies, disk, hints, layout, scan
 from namzu_store.log.census import FEW_PROJECTS, Census
 
 _REMEMBERED = 20_000
@@ -62,7 +62,7 @@ class Finder:
             return None
         with disk.reporting(f"look for session {session_id} in", self._home):
             found = self._paths(session_id, walk)
-            return self.remember(session_id, _best_copy(found)) if found else None
+            return self.remember(session_id, copies.best(found)) if found else None
 
     def remember(self, session_id: str, path: str) -> Place:
         place = Place(session_id, path, layout.slug_of(layout.relative(self._home, path)))
@@ -119,18 +119,3 @@ class Finder:
 def _first_that_is_there(paths: list[str]) -> list[str]:
     forms = (form for path in paths for form in (layout.log_of(path), layout.tombstone_of(path)))
     return next(([form] for form in forms if scan.signature_of(form)), [])
-
-
-def _best_copy(paths: list[str]) -> str:
-    """The one that the index would show."""
-    if len(paths) == 1:
-        return paths[0]
-    from namzu_store.log import digests
-
-    def rank(path: str) -> tuple[bool, int, str]:
-        records = 0
-        with disk.unless_unreadable():
-            records = digests.of(path).state.head.seq
-        return path.endswith(layout.TOMBSTONE), -records, path
-
-    return min(paths, key=rank)

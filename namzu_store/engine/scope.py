@@ -5,14 +5,15 @@ from typing import NamedTuple
 
 import apsw
 
-from namzu_store import lazy, values
+from namzu_store import lazy
 from namzu_store.engine.finder import Place
 from namzu_store.engine.home import Home
 from namzu_store.engine.tenants import OWNER, Tenant
 from namzu_store.errors import AmbiguousIdError, InvalidInputError, NotFoundError
-from namzu_store.format import ids
+from namzu_store.format import ids, refs
 from namzu_store.index.query import listing
 from namzu_store.log import disk
+from namzu_store.model import ExternalRef
 
 IMPORTED = ("legacy", "claude-code", "codex")
 """A session that came from one of these is also found by the id that it had there."""
@@ -46,10 +47,10 @@ class Scope(NamedTuple):
         tenant_id = self.tenant.id
 
         def look(db: apsw.Connection) -> list[str]:
-            keys = [values.dumps([name, "session", given]).decode() for name in IMPORTED]
+            keys = [refs.key(ExternalRef(name, given)) for name in IMPORTED]
             holders = [h for key in keys for h in listing.ref_holders(db, key, key, tenant_id)]
             if holders or not re.fullmatch("[0-9a-fA-F-]{1,35}", given):
-                return [session_id for _, session_id, _, _ in holders[:1]]
+                return [holder.session_id for holder in holders[:1]]
             return listing.ids_like(db, given.lower(), tenant_id)
 
         # A whole id may come from a writer, which must not wait for the index.

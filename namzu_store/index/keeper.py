@@ -17,9 +17,10 @@ from namzu_store.index.replica import ReplacedError, Replica
 from namzu_store.index.stand_in import StandIn
 from namzu_store.log import disk, layout, locks
 from namzu_store.log.census import Census
+from namzu_store.model import Progress
 
 if TYPE_CHECKING:
-    from namzu_store.index.build.sync import Progress, Work
+    from namzu_store.index.build.sync import Work
 
 T = TypeVar("T")
 
@@ -170,7 +171,7 @@ class Index:
         scope: changes.Scope = None,
         *,
         afresh: bool = False,
-        progress: "Progress | None" = None,
+        progress: Progress | None = None,
     ) -> "Work | None":
         """Write the real index, however long that must wait. None: there was nothing to do."""
         return self._sync(scope, tables.LONG_WAIT, afresh, progress)
@@ -180,7 +181,7 @@ class Index:
         scope: changes.Scope,
         patience: float,
         afresh: bool = False,
-        progress: "Progress | None" = None,
+        progress: Progress | None = None,
     ) -> "Work | None":
         def attempt() -> "Work | None":
             self.database.exists()

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from hashlib import sha256
 from io import BytesIO, FileIO
 from itertools import pairwise
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 from namzu_store import values
 from namzu_store.errors import DamagedDataError, NamzuError, NewerFormatError
@@ -13,28 +13,11 @@ from namzu_store.format import chain
 from namzu_store.format.chain import START, Checked, Damage, Head
 from namzu_store.format.records import Audit, Record, SessionStarted
 from namzu_store.log import disk, layout
+from namzu_store.log.scan import Stamp
 
 _CHUNK = 1 << 20
 _FIRST_LOOK = 8192
 _CREATED_WITH = 4
-
-
-class Stamp(NamedTuple):
-    """What a file looked like. Any change to it gives another stamp."""
-
-    size: int
-    mtime: int
-    ctime: int
-    inode: int
-
-    @classmethod
-    def of(cls, stat: os.stat_result) -> "Stamp":
-        return cls(stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_ino)
-
-    @property
-    def signature(self) -> int:
-        """The same number as a scan gives."""
-        return hash(tuple(self))
 
 
 def damage_error(path: str, damage: Damage) -> NamzuError:
@@ -104,8 +87,8 @@ class LogFile:
             head = batch.head
 
     def _only_nul(self, offset: int) -> bool:
-        places = range(offset, self.stamp.size, _CHUNK)
-        return not any(self.bytes_at(place, _CHUNK).strip(b"\0") for place in places)
+        starts = range(offset, self.stamp.size, _CHUNK)
+        return not any(self.bytes_at(start, _CHUNK).strip(b"\0") for start in starts)
 
     def records(self, *, intact: bool = False) -> Iterator[Record]:
         """Every record. Damage raises, or with `intact` ends them."""
@@ -147,7 +130,7 @@ class LogFile:
                 yield record.fact
 
     def _line_start(self, end: int) -> int:
-        """The place after the last newline before `end`."""
+        """The offset after the last newline before `end`."""
         size = _FIRST_LOOK
         while end > 0:
             start = max(0, end - size)

@@ -153,7 +153,7 @@ class Recorder:
     def settle(self, status: str = "completed", error: str = "") -> None:
         """End the turn, charging it whatever the log has not been charged yet."""
         owed = self._total.beyond(self._stored.spent)
-        owed = owed._replace(unpriced=0 if owed.dollars else owed.tokens)
+        owed = owed._replace(unpriced=owed.tokens).priced_as_one()
         turn, self._turn = self._turn, None
         if turn:
             self._close(turn, status, error, owed)
