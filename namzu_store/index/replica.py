@@ -12,9 +12,10 @@ from namzu_store.index.build import changes
 from namzu_store.index.database import Database
 from namzu_store.index.stand_in import StandIn
 from namzu_store.log.census import Census
+from namzu_store.model import Progress
 
 if TYPE_CHECKING:
-    from namzu_store.index.build.sync import Progress, Work
+    from namzu_store.index.build.sync import Work
 
 T = TypeVar("T")
 
@@ -71,7 +72,7 @@ class Replica:
         scope: changes.Scope,
         patience: float,
         afresh: bool = False,
-        progress: "Progress | None" = None,
+        progress: Progress | None = None,
     ) -> "Work | None":
         """None: there was nothing to do."""
         tick, work = self._writes.tick, None

@@ -6,11 +6,10 @@ import apsw
 
 from namzu_store.index import failures
 from namzu_store.index.build.derive import decode_cursor
-from namzu_store.index.build.sync import Progress
 from namzu_store.index.keeper import Index
 from namzu_store.index.query import catalogue
 from namzu_store.log import disk, layout, lease, tombstones
-from namzu_store.model import Problem
+from namzu_store.model import Problem, Progress
 
 _COMPARED = {
     "_sessions": """id, cwd, title, status, archived, created_at, updated_at, turns, messages,
