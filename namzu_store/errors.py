@@ -1,5 +1,8 @@
 """Every error that the library raises. Each carries its facts as attributes."""
 
+from collections.abc import Callable
+from typing import Any
+
 
 class NamzuError(Exception):
     """The base of all errors of this package."""
@@ -108,8 +111,15 @@ class MutationNotApplicableError(RefusedError):
     pending: list[str]
 
 
+warning_filters: list[Callable[[Any], bool]] = []
+"""Filters for the logger, from a program that loads `logging` only if there is a warning."""
+
+
 def warn(message: str) -> None:
     """Tell of something that did not stop the call, on the `namzu_store` logger."""
     import logging  # a tenth of the start-up of `ls`
 
-    logging.getLogger("namzu_store").warning("%s", message)
+    logger = logging.getLogger("namzu_store")
+    for warning_filter in warning_filters:
+        logger.addFilter(warning_filter)  # does nothing the second time
+    logger.warning("%s", message)

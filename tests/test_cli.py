@@ -11,7 +11,7 @@ from contextlib import suppress
 
 import pytest
 
-from namzu_store.cli.terminal import width
+from namzu_store.render.text import width
 from tests.logs import Log
 from tests.support import CLI, chat, run
 
@@ -135,8 +135,8 @@ import atexit, sys
 {first}
 def warn():
     print("logging" in sys.modules)
-    import logging
-    logging.getLogger("namzu_store").warning("%s", "a\\x1b[2J\\nb")
+    from namzu_store import errors
+    errors.warn("a\\x1b[2J\\nb")
 atexit.register(warn)
 {CLI[-1]}
 """

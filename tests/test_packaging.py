@@ -49,7 +49,7 @@ def test_sqlite_has_the_fix_for_wal_resets():
 
 
 def test_starting_loads_no_extra_and_no_writer():
-    code = "import sys, namzu_store.cli.main, namzu_store.cli.look; print(*sys.modules)"
+    code = "import sys, namzu_store.cli.main, namzu_store.cli.commands.ls; print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
     assert not loaded & {
         "watchfiles",

@@ -4,39 +4,40 @@ import gc
 import os
 import sys
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from namzu_store.cli import logged, memory
-from namzu_store.cli.common import Settings
-from namzu_store.cli.terminal import harmless
-from namzu_store.errors import NamzuError
+from namzu_store import NamzuError, errors
+from namzu_store.cli import out_of_memory, terminal
+from namzu_store.cli.settings import Settings
+from namzu_store.render.text import flat, harmless
 
-_COMMANDS = {
-    "keep": ("rebuild", "sync", "watch", "verify", "repair"),
-    "look": ("ls", "drill", "tree"),
-    "show": ("show",),
-    "ask": ("search", "stats", "sql"),
-    "change": ("rename", "tag", "fork", "checkpoints", "move-project"),
-    "discard": ("archive", "restore", "prune", "rm"),
-    "transfer": ("import", "export"),
-    "demo": ("demo",),
-}
+if TYPE_CHECKING:
+    import logging
+
+# In the order of --help.
+COMMANDS = (
+    "rebuild", "sync", "watch", "verify", "repair",
+    "ls", "drill", "tree", "show", "search", "stats", "sql",
+    "rename", "tag", "fork", "checkpoints", "move-project",
+    "archive", "restore", "prune", "rm",
+    "import", "export", "demo",
+)  # fmt: skip
 
 
 class _Commands(click.Group):
     """Loads only the command that is run, and turns the library's errors into messages."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [name for names in _COMMANDS.values() for name in names]
+        return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        for module, names in _COMMANDS.items():
-            if cmd_name in names:
-                found = vars(import_module(f"namzu_store.cli.{module}")).values()
-                return next(c for c in found if isinstance(c, click.Command) and c.name == cmd_name)
-        return None
+        if cmd_name not in COMMANDS:
+            return None
+        name = "import_" if cmd_name == "import" else cmd_name.replace("-", "_")
+        command: click.Command = getattr(import_module(f"namzu_store.cli.commands.{name}"), name)
+        return command
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -87,12 +88,17 @@ def cli(ctx: click.Context, home: str | None, index: str | None, tenant: str | N
     ctx.obj = Settings(ctx, home, index, tenant)
 
 
+def _print_warning(warning: "logging.LogRecord") -> bool:
+    terminal.note(f"warning: {flat(warning.getMessage())}")
+    return False  # or logging would print it again
+
+
 def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     # Rows and records hold no cycles, and looking for some is a tenth of a short command.
     gc.freeze()
     gc.set_threshold(100_000)
-    logged.show_warnings()
-    memory.hide_tracebacks()
+    errors.warning_filters.append(_print_warning)
+    out_of_memory.hide_tracebacks()
     cli(prog_name="namzu-index")

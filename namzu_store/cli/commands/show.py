@@ -1,4 +1,4 @@
-"""A session's transcript."""
+"""`show`: a session's transcript."""
 
 import sys
 from collections.abc import Iterable, Iterator
@@ -9,9 +9,11 @@ import click
 
 from namzu_store import Entry
 from namzu_store.cli import terminal
-from namzu_store.cli.common import Settings, id_argument, json_option
-from namzu_store.cli.look import facts_of
-from namzu_store.cli.terminal import SHORT_ID, styled
+from namzu_store.cli.listings import SHORT_ID, facts_of
+from namzu_store.cli.options import id_argument, json_option
+from namzu_store.cli.settings import Settings
+from namzu_store.cli.terminal import styled
+from namzu_store.render.text import flat, harmless, minute
 
 _TOOL_LINES, _TOOL_CHARACTERS = 12, 2000
 _SPEAKERS = {
@@ -24,7 +26,7 @@ _SPEAKERS = {
 
 
 def _indented(text: str) -> str:
-    return "".join(f"  {line}\n" for line in terminal.harmless(text).rstrip("\n").split("\n"))
+    return "".join(f"  {line}\n" for line in harmless(text).rstrip("\n").split("\n"))
 
 
 def _shortened(text: str) -> str:
@@ -35,10 +37,10 @@ def _shortened(text: str) -> str:
 
 def _lines(entries: Iterable[Entry], full: bool) -> Iterator[str]:
     for entry in entries:
-        name = terminal.flat(entry.name or "tool")
+        name = flat(entry.name or "tool")
         if entry.kind in _SPEAKERS:
             speaker, colour = _SPEAKERS[entry.kind]
-            when = styled(f"#{entry.seq} {terminal.flat(terminal.minute(entry.ts))}", dim=True)
+            when = styled(f"#{entry.seq} {flat(minute(entry.ts))}", dim=True)
             yield f"\n{styled(speaker, colour, bold=True)} {when}\n{_indented(entry.text)}"
         elif entry.kind in ("tool_call", "tool_result"):
             arrow = "→" if entry.kind == "tool_call" else "←"
@@ -47,10 +49,10 @@ def _lines(entries: Iterable[Entry], full: bool) -> Iterator[str]:
             yield styled(heading, "red" if entry.is_error else "yellow") + "\n"
             yield styled(said, dim=True)
         elif entry.kind == "child":
-            yield styled(f"↳ child {name[-SHORT_ID:]}: {terminal.flat(entry.text)}", "blue") + "\n"
+            yield styled(f"↳ child {name[-SHORT_ID:]}: {flat(entry.text)}", "blue") + "\n"
         else:
             mark = "!!" if entry.kind == "damage" else "--"
-            said = f"{mark} {terminal.flat(entry.text)}"
+            said = f"{mark} {flat(entry.text)}"
             yield styled(said, "red" if entry.is_error else None, dim=not entry.is_error) + "\n"
 
 

@@ -39,6 +39,11 @@ def hide_tracebacks() -> None:
     sys.excepthook, sys.unraisablehook = uncaught, unraisable
     # Loading a module with too little fails in ways that we cannot catch: hashlib, for one,
     # prints tracebacks and goes on. So fail now.
+    require(_ROOM_TO_LOAD)
+
+
+def require(size: int) -> None:
+    """OSError unless this many more bytes can be had."""
     import mmap
 
-    mmap.mmap(-1, _ROOM_TO_LOAD, mmap.MAP_PRIVATE).close()
+    mmap.mmap(-1, size, mmap.MAP_PRIVATE).close()

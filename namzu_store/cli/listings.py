@@ -1,16 +1,19 @@
-"""Commands that list sessions."""
+"""Prints sessions, trees and search hits."""
 
 import os
+import sys
 from collections.abc import Sequence
 from typing import Any
 
 import click
 
-from namzu_store import Session, TreeNode
+from namzu_store import Hit, Session, TreeNode
 from namzu_store.cli import terminal
-from namzu_store.cli.common import Settings, filter_options, id_argument, json_option, limit_option
-from namzu_store.cli.terminal import SHORT_ID, counted, minute, money
+from namzu_store.cli.tables import print_table
+from namzu_store.cli.terminal import styled
+from namzu_store.render.text import clipped, counted, flat, minute, money, width
 
+SHORT_ID = 8
 _DEEPEST_INDENT = 12
 
 
@@ -39,7 +42,7 @@ def print_sessions(sessions: Sequence[Session]) -> None:
     if len(set(cells["TENANT"])) == 1:
         del cells["TENANT"]
     shown = {name: column for name, column in cells.items() if any(c is not None for c in column)}
-    terminal.table(
+    print_table(
         list(shown),
         zip(*shown.values(), strict=True),
         right=("TURNS", "TOKENS", "COST"),
@@ -74,11 +77,9 @@ def facts_of(session: Session) -> list[str]:
         "bundle": session.bundle,
         "log": session.log_path,
     }
-    lines = [terminal.styled(terminal.flat(_label(session)), bold=True)]
+    lines = [styled(flat(_label(session)), bold=True)]
     return lines + [
-        terminal.styled(f"{name:<10}", dim=True) + terminal.flat(str(value))
-        for name, value in facts.items()
-        if value
+        styled(f"{name:<10}", dim=True) + flat(str(value)) for name, value in facts.items() if value
     ]
 
 
@@ -99,68 +100,30 @@ def print_tree(nodes: Sequence[TreeNode]) -> None:
         rows.append((s.id[-SHORT_ID:], s.status, kind, *totals, branch + _label(s)))
     numbers = ("OWN TOKENS", "ALL TOKENS", "ALL COST")
     headers = ("ID", "STATUS", "KIND", *numbers, "TITLE")
-    terminal.table(headers, rows, right=numbers, optional=("KIND", "OWN TOKENS", "STATUS"))
+    print_table(headers, rows, right=numbers, optional=("KIND", "OWN TOKENS", "STATUS"))
 
 
-@click.command()
-@limit_option(50)
-@filter_options(everything=False)
-@json_option
-@click.pass_obj
-def ls(settings: Settings, /, limit: int, as_json: bool, **filters: Any) -> None:
-    """List root sessions, last active first.
-
-    \b
-    Examples:
-      namzu-index ls --project . --since 7d
-      namzu-index ls --status failed --children --limit 0 --json
-    """
-    sessions = settings.view().sessions(limit, **filters)
-    if as_json:
-        terminal.print_json(sessions)
-    elif sessions:
-        print_sessions(sessions)
-    else:
-        terminal.note("No sessions.")
-    if settings.tenant is None:
-        terminal.warn_of(settings.store.problems(), most=3)
+def _highlighted(hit: Hit, room: int | None) -> str:
+    """On a narrow terminal the start gives way, so that the first match stays in sight."""
+    text, first = hit.snippet, hit.highlights[0][0] if hit.highlights else 0
+    done = max(0, first - room // 3) if room and width(text) > room else 0
+    parts = [("…" if done else "", False)]
+    for start, end in hit.highlights:
+        parts += [(flat(text[done:start]), False), (flat(text[start:end]), True)]
+        done = end
+    line, left = "", room or sys.maxsize
+    for part, marked in [*parts, (flat(text[done:]), False)]:
+        if left > 0:
+            shown = clipped(part, left)
+            line += styled(shown, "yellow", bold=True) if marked else shown
+            left -= width(part)
+    return line
 
 
-@click.command()
-@id_argument
-@json_option
-@click.pass_obj
-def drill(settings: Settings, id: str, as_json: bool) -> None:
-    """Show a session with its ancestry and its children.
-
-    \b
-    Example:
-      namzu-index drill 3f5aefb0
-    """
-    found = settings.view().drill(id)
-    if as_json:
-        terminal.print_json(found)
-        return
-    click.echo("\n".join(facts_of(found.session)))
-    for heading, sessions in (("Ancestry", found.ancestry[:-1]), ("Children", found.children)):
-        if sessions:
-            click.echo("\n" + terminal.styled(heading, bold=True))
-            print_sessions(sessions)
-
-
-@click.command()
-@id_argument
-@json_option
-@click.pass_obj
-def tree(settings: Settings, id: str, as_json: bool) -> None:
-    """Show a session's whole subtree, with tokens and cost rolled up.
-
-    \b
-    Example:
-      namzu-index tree 3f5aefb0
-    """
-    nodes = settings.view().tree(id)
-    if as_json:
-        terminal.print_json(nodes)
-    else:
-        print_tree(nodes)
+def print_hits(hits: list[Hit]) -> None:
+    room = terminal.columns()
+    for hit in hits:
+        where = flat(f"#{hit.seq} {hit.kind}  {minute(hit.ts)}  {hit.title or ''}")
+        where = clipped(where, room - SHORT_ID - 1) if room else where
+        click.echo(f"{styled(hit.session_id[-SHORT_ID:], 'cyan')} {styled(where, dim=True)}")
+        click.echo(f"  {_highlighted(hit, room and room - 2)}")

@@ -1,4 +1,4 @@
-"""A small made-up home, for people with no logs yet."""
+"""`demo`: a small made-up home, for people with no logs yet."""
 
 import shlex
 import tempfile
@@ -9,9 +9,9 @@ import click
 import namzu_store
 from namzu_store import SessionWriter, Store, Turn
 from namzu_store.cli import terminal
-from namzu_store.cli.ask import print_hits
-from namzu_store.cli.common import json_option
-from namzu_store.cli.look import print_sessions, print_tree
+from namzu_store.cli.listings import SHORT_ID, print_hits, print_sessions, print_tree
+from namzu_store.cli.options import json_option
+from namzu_store.cli.terminal import styled
 
 _SHOP, _DOCS = "/demo/shop", "/demo/docs"
 
@@ -83,15 +83,15 @@ def demo(as_json: bool) -> None:
     home = tempfile.mkdtemp(prefix="namzu-demo-")
     with namzu_store.open(home, f"{home}/index.sqlite") as store:
         _others(store)
-        root = _checkout_bug(store)[-terminal.SHORT_ID :]
+        root = _checkout_bug(store)[-SHORT_ID:]
         if as_json:
             terminal.print_json({"home": store.home, "sessions": store.sessions()})
             return
-        click.echo(terminal.styled("$ namzu-index ls", bold=True))
+        click.echo(styled("$ namzu-index ls", bold=True))
         print_sessions(store.sessions())
-        click.echo(terminal.styled(f"\n$ namzu-index tree {root}", bold=True))
+        click.echo(styled(f"\n$ namzu-index tree {root}", bold=True))
         print_tree(store.tree(root))
-        click.echo(terminal.styled("\n$ namzu-index search 'rounding bug'", bold=True))
+        click.echo(styled("\n$ namzu-index search 'rounding bug'", bold=True))
         print_hits(store.search("rounding bug"))
     click.echo(f"\nThe demo's home is {home}. Try next:")
     for command in (f"show {root}", "stats --by tool", "sql 'select title, cost from sessions'"):

@@ -1,17 +1,15 @@
-"""Options and set-up that several commands share."""
+"""Options and arguments that several commands share."""
 
-import os
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar, get_args
 
 import click
 
-import namzu_store
-from namzu_store import InvalidInputError, NamzuError, Store, View
+from namzu_store import InvalidInputError, NamzuError, Status
+from namzu_store.cli.listings import SHORT_ID
+from namzu_store.cli.settings import Settings
 from namzu_store.dialects.times import moment
-from namzu_store.model import Status
+from namzu_store.render.text import harmless
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
@@ -19,32 +17,8 @@ if TYPE_CHECKING:
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 
-class Settings:
-    def __init__(
-        self, ctx: click.Context, home: str | None, index: str | None, tenant: str | None
-    ) -> None:
-        self.store = ctx.with_resource(namzu_store.open(home, index))
-        self.tenant = tenant
-
-    def view(self, *, may_create: bool = False) -> View:
-        if not may_create and not os.path.isdir(self.store.home):
-            raise click.ClickException(
-                f"there is no home at {self.store.home}. Name another with --home, bring history "
-                "in with `namzu-index import claude-code`, or try `namzu-index demo`."
-            )
-        return self.store if self.tenant is None else self.store.for_tenant(self.tenant)
-
-    def owner(self) -> Store:
-        if self.tenant is not None:
-            raise click.UsageError("this command is about the whole home and takes no --tenant")
-        self.view()
-        return self.store
-
-
 def _complete_id(ctx: click.Context, _: click.Parameter, typed: str) -> "list[CompletionItem]":
     from click.shell_completion import CompletionItem
-
-    from namzu_store.cli.terminal import SHORT_ID, harmless
 
     given = ctx.find_root().params
     try:
@@ -74,6 +48,15 @@ ids_argument = click.argument("ids", nargs=-1, metavar="[ID]...", shell_complete
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON value.")
 yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
 dry_run_option = click.option("--dry-run", is_flag=True, help="Only say what would be done.")
+cold_folder_option = click.option(
+    "--to",
+    "folder",
+    type=click.Path(file_okay=False),
+    envvar="NAMZU_ARCHIVE",
+    show_envvar=True,
+    help="The folder for bundles.",
+)
+force_option = click.option("--force", is_flag=True, help="Even with uncommitted work.")
 
 
 def limit_option(default: int) -> Callable[[Command], Command]:
@@ -109,23 +92,3 @@ def filter_options(*, everything: bool) -> Callable[[Command], Command]:
         return command
 
     return decorate
-
-
-def confirm(question: str, yes: bool) -> None:
-    if not yes:
-        click.confirm(question, abort=True, err=True)
-
-
-@contextmanager
-def progress_bar(label: str) -> Iterator[Callable[[int, int], None] | None]:
-    """Shown only on a terminal, and only once there is work."""
-    with ExitStack() as stack:
-        bars: list[Any] = []
-
-        def advance(done: int, total: int) -> None:
-            if not bars:
-                bar = click.progressbar(length=max(total, 1), label=label, file=sys.stderr)
-                bars.append(stack.enter_context(bar))
-            bars[0].update((done or not total) - bars[0].pos)
-
-        yield advance if sys.stderr.isatty() else None

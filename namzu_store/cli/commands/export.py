@@ -1,0 +1,63 @@
+"""`export`: take history out."""
+
+import sys
+
+import click
+
+from namzu_store import transfer
+from namzu_store.cli import terminal
+from namzu_store.cli.options import ids_argument
+from namzu_store.cli.settings import Settings
+from namzu_store.render.text import counted, harmless
+
+
+@click.command()
+@ids_argument
+@click.option(
+    "--format",
+    "format_",
+    type=click.Choice(["markdown", "json", "html", "bundle", "parquet"]),
+    default="markdown",
+    show_default=True,
+)
+@click.option("--output", "-o", type=click.Path(), help="A file; for parquet, a folder.")
+@click.option("--tree", is_flag=True, help="With all sessions below. A bundle always has them.")
+@click.option("--machine", help="The parquet partition's name, instead of this host's.")
+@click.option("--json", "as_json", is_flag=True, help="The same as --format json.")
+@click.pass_obj
+def export(
+    settings: Settings,
+    ids: tuple[str, ...],
+    format_: str,
+    output: str | None,
+    tree: bool,
+    machine: str | None,
+    as_json: bool,
+) -> None:
+    """Write out one session, a bundle of some (with no ID, all), or all of them as parquet.
+
+    \b
+    Examples:
+      namzu-index export 3f5aefb0 --tree --format html -o session.html
+      namzu-index export 3f5aefb0 --format bundle -o sessions.tar.gz
+      namzu-index export --format parquet -o warehouse/
+    """
+    format_ = "json" if as_json else format_
+    if format_ in ("bundle", "parquet"):
+        if output is None or (ids and format_ == "parquet"):
+            raise click.UsageError(f"--format {format_} needs --output, and parquet takes no ID")
+        if format_ == "bundle":
+            count = len(transfer.export_bundle(settings.view(), ids or None, output))
+        else:
+            count = transfer.export_parquet(settings.view(), output, machine=machine)["sessions"]
+        terminal.note(f"Wrote {counted(count, 'session')} to {output}")
+        return
+    if len(ids) != 1:
+        raise click.UsageError(f"--format {format_} takes one ID")
+    parts = transfer.export_text(settings.view(), ids[0], format_, tree=tree)
+    if output is None:
+        for part in parts:
+            sys.stdout.buffer.write((harmless(part) if sys.stdout.isatty() else part).encode())
+        return
+    with click.open_file(output, "wb") as file:
+        file.writelines(part.encode() for part in parts)

@@ -1,0 +1,30 @@
+"""The options that come before a command, and the store that they open."""
+
+import os
+
+import click
+
+import namzu_store
+from namzu_store import Store, View
+
+
+class Settings:
+    def __init__(
+        self, ctx: click.Context, home: str | None, index: str | None, tenant: str | None
+    ) -> None:
+        self.store = ctx.with_resource(namzu_store.open(home, index))
+        self.tenant = tenant
+
+    def view(self, *, may_create: bool = False) -> View:
+        if not may_create and not os.path.isdir(self.store.home):
+            raise click.ClickException(
+                f"there is no home at {self.store.home}. Name another with --home, bring history "
+                "in with `namzu-index import claude-code`, or try `namzu-index demo`."
+            )
+        return self.store if self.tenant is None else self.store.for_tenant(self.tenant)
+
+    def owner(self) -> Store:
+        if self.tenant is not None:
+            raise click.UsageError("this command is about the whole home and takes no --tenant")
+        self.view()
+        return self.store

@@ -1,0 +1,60 @@
+"""Text that is safe for a terminal, its width there, and numbers as people read them."""
+
+import re
+import unicodedata
+
+from namzu_store import values
+
+# Controls, line separators, and the marks that reorder text on screen.
+_UNSAFE = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]"
+
+
+def harmless(text: str) -> str:
+    """Text that cannot drive a terminal."""
+    if text.isprintable():
+        return text
+    text = values.scrub(text).replace("\r\n", "\n")
+    return re.sub(_UNSAFE, lambda found: ascii(found[0])[1:-1], text)
+
+
+def flat(text: str) -> str:
+    return harmless(text).replace("\n", " ").replace("\t", " ")
+
+
+def _cells(character: str) -> int:
+    if unicodedata.category(character) in ("Mn", "Me", "Cf"):
+        return 0
+    return 2 if unicodedata.east_asian_width(character) in "WF" else 1
+
+
+def width(text: str) -> int:
+    return len(text) if text.isascii() else sum(map(_cells, text))
+
+
+def clipped(text: str, room: int) -> str:
+    if width(text) <= room:
+        return text
+    kept = text[: max(room - 1, 0)]
+    while kept and width(kept) >= room:
+        kept = kept[:-1]
+    return kept + "…"
+
+
+def json_line(value: object) -> str:
+    """JSON on one line, with whatever could drive a terminal escaped."""
+    text = values.dumps(value).decode()
+    if not text.isascii() or "\x7f" in text:
+        text = re.sub(_UNSAFE, lambda found: f"\\u{ord(found[0]):04x}", text)
+    return text + "\n"
+
+
+def money(cost: float | None) -> str:
+    return "?" if cost is None else f"${cost:,.4f}" if 0 < cost < 1 else f"${cost:,.2f}"
+
+
+def minute(ts: str) -> str:
+    return ts[:16].replace("T", " ")
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
