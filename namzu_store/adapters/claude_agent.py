@@ -3,12 +3,12 @@
 import asyncio
 import json
 import os
+from collections.abc import Mapping
 from contextlib import suppress
 from datetime import datetime
 from itertools import islice
 from typing import Any
 
-import msgspec
 from claude_agent_sdk import (
     SessionKey,
     SessionListSubkeysKey,
@@ -19,16 +19,10 @@ from claude_agent_sdk import (
     fold_session_summary,
 )
 
-from namzu_store import values
+from namzu_store import Body, ExternalRef, RefusedError, SessionWriter, View
+from namzu_store.adapters import arguments
 from namzu_store.adapters.conversations import Conversation, mirror, to_the_end
-from namzu_store.dialects import text
-from namzu_store.errors import RefusedError
-from namzu_store.format.spend import NOTHING, Spend
-from namzu_store.model import Body, ExternalRef
-from namzu_store.sessions.view import View
-from namzu_store.sessions.writer import SessionWriter
-from namzu_store.transfer import claude_lines, lines
-from namzu_store.transfer.claude_lines import Line
+from namzu_store.dialects import claude, foreign
 
 PROTOCOL = "claude-agent"
 _RECENT_BATCHES = 4
@@ -39,11 +33,26 @@ def _name(*parts: str) -> str:
     return json.dumps(parts, ensure_ascii=False)
 
 
+def _main(key: SessionKey | SessionListSubkeysKey) -> tuple[str, str]:
+    """The parts of a key that name a main transcript."""
+    arguments.require(key, Mapping, "key")
+    for part in ("project_key", "session_id"):
+        arguments.require(key.get(part), str, f"the key's {part}")
+    return key["project_key"], key["session_id"]
+
+
 class NamzuSessionStore(SessionStore):
-    """Each transcript is a session, and a sub-agent's is a child of its main one."""
+    """Keeps each transcript of the Claude Agent SDK as a session, and a sub-agent's as a child."""
 
     def __init__(self, store: View, *, cwd: str | os.PathLike[str] | None = None) -> None:
-        """With no `cwd`, a session goes to the project that its first entries name."""
+        """Make a store to give to `ClaudeAgentOptions` as `session_store`.
+
+        Args:
+            store: A store, or a tenant's view of one.
+            cwd: The directory of the project that new sessions go to; by default, the one that a
+                session's first lines name.
+        """
+        arguments.require_home(store, "." if cwd is None else cwd)
         self._store, self._cwd = store, cwd
 
     def _conversation(self, *parts: str, cwd: str | None = None) -> Conversation:
@@ -52,16 +61,23 @@ class NamzuSessionStore(SessionStore):
         )
 
     def _of(self, key: SessionKey, cwd: str | None = None) -> Conversation:
+        main = _main(key)
         below = [key["subpath"]] if "subpath" in key else []
-        return self._conversation(key["project_key"], key["session_id"], *below, cwd=cwd)
+        return self._conversation(*main, *below, cwd=cwd)
 
     async def append(self, key: SessionKey, entries: list[SessionStoreEntry]) -> None:
+        """Append lines to a transcript, all or none, with a readable copy.
+
+        Args:
+            key: The transcript's project key and session id, and a sub-agent's subpath.
+            entries: The lines. One with a `uuid` that the transcript has already is left out.
+        """
         if entries:
-            plain = json.loads(json.dumps(entries, allow_nan=False))
+            plain = arguments.json_objects(entries, "entries")
             await to_the_end(lambda: self._append(key, plain))
 
     def _append(self, key: SessionKey, entries: list[Any]) -> None:
-        cwd = next(filter(None, (lines.text(entry, "cwd") for entry in entries)), None)
+        cwd = next(filter(None, (foreign.text(entry, "cwd") for entry in entries)), None)
         conversation = self._of(key, cwd)
         if "subpath" in key and next(conversation.values(), None) is None:
             self._attach(key, conversation, cwd)
@@ -83,7 +99,7 @@ class NamzuSessionStore(SessionStore):
             conversation.add(session, batch)
 
     def _attach(self, key: SessionKey, child: Conversation, cwd: str | None) -> None:
-        parent = self._conversation(key["project_key"], key["session_id"], cwd=cwd)
+        parent = self._conversation(*_main(key), cwd=cwd)
         for conversation in (parent, child):
             with conversation.writing():
                 pass
@@ -91,6 +107,12 @@ class NamzuSessionStore(SessionStore):
             self._store.delegation.link(parent.id, child.id, description=key["subpath"])
 
     async def load(self, key: SessionKey) -> list[SessionStoreEntry] | None:
+        """Return a transcript's lines as they were appended, or None if it has none.
+
+        Args:
+            key: The transcript's project key and session id, and a sub-agent's subpath.
+        """
+
         def read() -> list[Any] | None:
             batches = list(self._of(key).values())[::-1]
             return (
@@ -106,10 +128,11 @@ class NamzuSessionStore(SessionStore):
         return [name for name in names if len(name) == len(parts) + 1]
 
     def _summaries(self, project_key: str) -> list[SessionSummaryEntry]:
+        arguments.require(project_key, str, "project_key")
         found: list[SessionSummaryEntry] = []
         for name in self._names(project_key):
             with suppress(RefusedError):  # in cold storage
-                if last := next(self._conversation(*name).entries(), None):
+                if last := next(self._conversation(*name).data(), None):
                     mtime = round(datetime.fromisoformat(last.ts).timestamp() * 1000)
                     found.append(
                         {
@@ -121,20 +144,42 @@ class NamzuSessionStore(SessionStore):
         return found
 
     async def list_session_summaries(self, project_key: str) -> list[SessionSummaryEntry]:
+        """Return the SDK's summary of each main transcript that is not in cold storage.
+
+        Args:
+            project_key: The SDK's name for the project.
+        """
         return await asyncio.to_thread(self._summaries, project_key)
 
     async def list_sessions(self, project_key: str) -> list[SessionStoreListEntry]:
+        """Return the id and last change of each main transcript that is not in cold storage.
+
+        Args:
+            project_key: The SDK's name for the project.
+        """
         summaries = await self.list_session_summaries(project_key)
         return [{"session_id": s["session_id"], "mtime": s["mtime"]} for s in summaries]
 
     async def list_subkeys(self, key: SessionListSubkeysKey) -> list[str]:
-        names = await asyncio.to_thread(self._names, key["project_key"], key["session_id"])
+        """Return the subpaths of a session's sub-agents.
+
+        Args:
+            key: The main transcript's project key and session id.
+        """
+        names = await asyncio.to_thread(self._names, *_main(key))
         return [name[2] for name in names]
 
     async def delete(self, key: SessionKey) -> None:
+        """Delete a transcript from the disk; a main one takes its sub-agents' with it.
+
+        Args:
+            key: The transcript's project key and session id, and a sub-agent's subpath.
+        """
+
         def remove() -> None:
-            below = [] if "subpath" in key else self._names(key["project_key"], key["session_id"])
-            self._of(key).delete()
+            conversation = self._of(key)
+            below = [] if "subpath" in key else self._names(*_main(key))
+            conversation.delete()
             for name in below:  # any that could not be linked
                 self._conversation(*name).delete()
 
@@ -156,46 +201,34 @@ def _mirror(session: SessionWriter, entries: list[Any], billed: dict[str, Any]) 
     """Add the readable copy. `billed` is what recent calls were charged, as lines repeat it."""
     said: list[tuple[Body, bool]] = []
     model = None
-    owed = NOTHING
+    calls, owed = claude.CallCounter(billed), list[claude.Usage]()
 
     def flush() -> None:
-        nonlocal owed
         prompts = {id(body) for body, is_prompt in said if is_prompt}
         mirror(session, [body for body, _ in said], model, lambda body: id(body) in prompts)
-        if owed.tokens:
+        total = claude.Usage(*map(sum, zip(*owed, strict=True)))
+        if total.tokens:
             session.add_usage(
-                prompt_tokens=owed.prompt,
-                completion_tokens=owed.completion,
-                cached_tokens=owed.cached,
-                cache_write_tokens=owed.cache_write,
+                prompt_tokens=total.prompt,
+                completion_tokens=total.completion,
+                cached_tokens=total.cached,
+                cache_write_tokens=total.cache_write,
             )
         said.clear()
-        owed = NOTHING
+        owed.clear()
 
-    for line in _lines(entries):
+    for line in claude.lines_of(entries):
         if (title := line.title()) and title[0] and title[1].strip():
-            session.rename(text.one_line(values.scrub(title[1]), text.MAX_TITLE) or "untitled")
+            session.rename(foreign.title(title[1]) or "untitled")
         elif line.type == "user" and isinstance(line.message, dict):
-            bodies = claude_lines.user_bodies(line)
+            bodies = claude.user_bodies(line)
             if any(is_prompt for _, is_prompt in bodies):
                 flush()
             said += bodies
         elif line.type == "assistant" and isinstance(line.message, dict):
-            said.append(
-                (claude_lines.answer(claude_lines.blocks_of(line.message), line.message), False)
-            )
-            model = claude_lines.model_of(line.message) or model
+            said.append((claude.answer(claude.blocks_of(line.message), line.message), False))
+            model = claude.model_of(line.message) or model
             call = str(line.message.get("id") or line.uuid)
-            before = Spend(*billed.pop(call, ()))
-            more = claude_lines.usage_of(line.message).beyond(before)
-            billed[call], owed = list(before.plus(more)), owed.plus(more)
+            owed.append(calls.add(call, claude.usage_of(line.message)))
     flush()
-    return dict(list(billed.items())[-_RECENT_CALLS:])
-
-
-def _lines(entries: list[Any]) -> list[Line]:
-    found = []
-    for entry in entries:
-        with suppress(ValueError):  # it is stored all the same
-            found.append(msgspec.convert(entry, Line))
-    return found
+    return {call: list(usage) for call, usage in list(calls.counted.items())[-_RECENT_CALLS:]}

@@ -6,11 +6,17 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
+from namzu_store import (
+    Body,
+    DataEntry,
+    ExternalRef,
+    NotFoundError,
+    RefusedError,
+    SessionWriter,
+    View,
+)
 from namzu_store.dialects import text
-from namzu_store.errors import NotFoundError, RefusedError
-from namzu_store.model import Body, DataEntry, ExternalRef
-from namzu_store.sessions.view import View
-from namzu_store.sessions.writer import SessionWriter
+from namzu_store.dialects.turns import TurnGrouper
 
 T = TypeVar("T")
 
@@ -42,13 +48,13 @@ class Conversation:
         with self._writer() as session, session.batch():
             yield session
 
-    def entries(self) -> Iterator[DataEntry]:
+    def data(self) -> Iterator[DataEntry]:
         """Newest first."""
         with suppress(NotFoundError):
             yield from self._store.data(self.id, self._ref.protocol)
 
     def values(self) -> Iterator[Any]:
-        return (entry.value for entry in self.entries())
+        return (item.value for item in self.data())
 
     def add(self, session: SessionWriter, value: object) -> None:
         session.add_data(self._ref.protocol, value)
@@ -61,12 +67,12 @@ def mirror(
     session: SessionWriter,
     bodies: Iterable[Body],
     model: str | None = None,
-    starts_turn: Callable[[Body], bool] = text.is_prompt,
+    is_prompt: Callable[[Body], bool] = text.is_prompt,
 ) -> list[str]:
     """Add messages as turns, and return their ids. What has no prompt continues the last turn."""
-    turn, message_ids = None, []
+    turn, message_ids, grouper = None, [], TurnGrouper(prompted=True)
     for body in bodies:
-        starts = starts_turn(body)
+        starts = grouper.starts_turn(is_prompt(body))
         if turn and not starts:
             message_ids.append(turn.add_message(body))
             continue

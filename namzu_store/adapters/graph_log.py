@@ -1,8 +1,8 @@
 """A LangGraph thread as data records, read from the newest back and no further than needed.
 
-A record is a checkpoint, a task's writes, or a list of checkpoints that were dropped. Each has
+Each holds one change: a checkpoint, a task's writes, or checkpoints that were dropped. It has
 `n`, its number, and `high`, the highest checkpoint id named so far. Ids rise with time, so
-nothing about a checkpoint lies behind a record whose `high` is lower than its id.
+nothing about a checkpoint lies behind a change whose `high` is lower than its id.
 """
 
 from base64 import b64decode, b64encode
@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from namzu_store.adapters import deltas
 
-Record = dict[str, Any]
+Change = dict[str, Any]
 Typed = tuple[str, bytes]
 Key = tuple[str, str]
 """(namespace, checkpoint id)"""
@@ -21,7 +21,7 @@ Key = tuple[str, str]
 # Values are stored whole again once the log since they last were is this many times their
 # size. Loading then reads a bounded multiple of what it returns, and the log stays linear.
 _CHAIN_FACTOR = 8
-_RECORD_COST = 2000
+_CHANGE_COST = 2000
 
 
 def pack(typed: Typed) -> list[str]:
@@ -33,7 +33,7 @@ def unpack(packed: list[str]) -> Typed:
 
 
 class Values(Struct):
-    """A checkpoint's serialised channels. `token` tells its record from every other."""
+    """A checkpoint's serialised channels. `token` tells its change from every other."""
 
     token: str
     channels: dict[str, Typed]
@@ -41,19 +41,19 @@ class Values(Struct):
 
 
 class Found(Struct):
-    record: Record | None = None
-    writes: list[Record] = []
+    change: Change | None = None
+    writes: list[Change] = []
 
 
-def stamped(last: Record | None, record: Record) -> Record:
+def stamped(last: Change | None, change: Change) -> Change:
     before = last or {"n": 0, "high": ""}
-    return record | {"n": before["n"] + 1, "high": max(before["high"], record.get("id", ""))}
+    return change | {"n": before["n"] + 1, "high": max(before["high"], change.get("id", ""))}
 
 
-def channels_record(channels: dict[str, Typed], base: Values | None, n: int) -> tuple[Record, int]:
-    """The fields that store channels, and the number of the record where their chain starts."""
+def channel_fields(channels: dict[str, Typed], base: Values | None, n: int) -> tuple[Change, int]:
+    """The fields that store channels, and the number of the change where their chain starts."""
     size = sum(len(data) for _, data in channels.values())
-    if base and (n - base.since_whole) * _RECORD_COST > _CHAIN_FACTOR * size:
+    if base and (n - base.since_whole) * _CHANGE_COST > _CHAIN_FACTOR * size:
         base = None
     earlier = base.channels if base else {}
     stored = {
@@ -64,11 +64,11 @@ def channels_record(channels: dict[str, Typed], base: Values | None, n: int) -> 
     return {"channels": stored, "base": base and base.token, "since": since}, since
 
 
-def values_of(record: Record, older: Iterable[Record], known: Values | None) -> Values:
-    """`older` are the records behind this one; `known` saves reading back to a whole copy."""
-    if known and known.token == record["token"]:
+def values_of(change: Change, older: Iterable[Change], known: Values | None) -> Values:
+    """`older` are the changes behind this one; `known` saves reading back to a whole copy."""
+    if known and known.token == change["token"]:
         return known
-    chain, behind = [record], iter(older)
+    chain, behind = [change], iter(older)
     while (base := chain[-1]["base"]) and not (known and known.token == base):
         chain.append(next(earlier for earlier in behind if earlier.get("token") == base))
     start = known.channels if known and chain[-1]["base"] else {}
@@ -78,54 +78,54 @@ def values_of(record: Record, older: Iterable[Record], known: Values | None) -> 
         for name, (_, delta) in link["channels"].items():
             deltas.apply(buffers[name], delta)
     channels = {
-        name: (kind, bytes(buffers[name])) for name, (kind, _) in record["channels"].items()
+        name: (kind, bytes(buffers[name])) for name, (kind, _) in change["channels"].items()
     }
-    return Values(record["token"], channels, record["since"])
+    return Values(change["token"], channels, change["since"])
 
 
-def gather(records: Iterable[Record]) -> Iterator[tuple[Record, dict[Key, Found]]]:
-    """After each record, newest first, what is known of each checkpoint that was not dropped."""
+def gather(changes: Iterable[Change]) -> Iterator[tuple[Change, dict[Key, Found]]]:
+    """After each change, newest first, what is known of each checkpoint that was not dropped."""
     found: dict[Key, Found] = {}
     dropped: set[Key] = set()
-    for record in records:
-        dropped.update((namespace, key) for namespace, key in record.get("dropped", ()))
-        if "id" in record and (record["ns"], record["id"]) not in dropped:
-            about = found.setdefault((record["ns"], record["id"]), Found())
-            if "writes" in record:
-                about.writes.append(record)
+    for change in changes:
+        dropped.update((namespace, key) for namespace, key in change.get("dropped", ()))
+        if "id" in change and (change["ns"], change["id"]) not in dropped:
+            about = found.setdefault((change["ns"], change["id"]), Found())
+            if "writes" in change:
+                about.writes.append(change)
             else:
-                about.record = about.record or record
-        yield record, found
+                about.change = about.change or change
+        yield change, found
 
 
-def find(records: Iterable[Record], namespace: str, wanted: str | None) -> Found | None:
+def find(changes: Iterable[Change], namespace: str, wanted: str | None) -> Found | None:
     """One checkpoint by its id, or else the namespace's highest."""
     best, found = wanted, dict[Key, Found]()
-    for record, found in gather(records):
-        if best and record["high"] < best:
+    for change, found in gather(changes):
+        if best and change["high"] < best:
             break
         stands = (
-            record.get("ns") == namespace and found.get((namespace, record["id"]), Found()).record
+            change.get("ns") == namespace and found.get((namespace, change["id"]), Found()).change
         )
         if stands and not wanted:
-            best = max(best or "", record["id"])
+            best = max(best or "", change["id"])
     about = found.get((namespace, best or ""))
-    return about if about and about.record else None
+    return about if about and about.change else None
 
 
-def everything(records: Iterable[Record]) -> dict[Key, Found]:
+def everything(changes: Iterable[Change]) -> dict[Key, Found]:
     found: dict[Key, Found] = {}
-    for _, found in gather(records):  # noqa: B007 - the last one is wanted
+    for _, found in gather(changes):  # noqa: B007 - the last one is wanted
         pass
-    return {key: about for key, about in found.items() if about.record}
+    return {key: about for key, about in found.items() if about.change}
 
 
-def pending_writes(newest_first: list[Record]) -> list[tuple[str, str, Typed]]:
+def pending_writes(newest_first: list[Change]) -> list[tuple[str, str, Typed]]:
     """A task's first write at an index stands; errors and interrupts (below 0) take the last."""
     writes: dict[tuple[str, int], tuple[str, str, Typed]] = {}
-    for record in reversed(newest_first):
-        for index, channel, value in record["writes"]:
-            if index < 0 or (record["task"], index) not in writes:
-                writes[record["task"], index] = record["path"], channel, unpack(value)
+    for change in reversed(newest_first):
+        for index, channel, value in change["writes"]:
+            if index < 0 or (change["task"], index) not in writes:
+                writes[change["task"], index] = change["path"], channel, unpack(value)
     ordered = sorted(writes.items(), key=lambda write: (write[1][0], *write[0]))
     return [(task, channel, value) for (task, _), (_, channel, value) in ordered]

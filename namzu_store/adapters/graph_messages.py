@@ -1,19 +1,13 @@
 """The readable copy of the messages in a LangGraph state."""
 
-import json
 from collections.abc import Mapping
 from typing import Any
 
-from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
+from langchain_core.messages import AIMessage, BaseMessage
 
+from namzu_store import Body, SessionWriter
 from namzu_store.adapters.conversations import mirror
-from namzu_store.dialects import text
-from namzu_store.format import drafts
-from namzu_store.model import Body
-from namzu_store.sessions.writer import SessionWriter
-from namzu_store.transfer import lines
-
-_ROLES = {"human": "user", "ai": "assistant", "tool": "tool", "AIMessageChunk": "assistant"}
+from namzu_store.dialects import foreign, langchain
 
 Seen = set[object]
 
@@ -39,27 +33,10 @@ def seen_in(channels: Mapping[str, Any]) -> Seen:
     return set(_identities(_listed(channels)))
 
 
-def _plain(value: Any) -> Any:
-    return json.loads(json.dumps(value, default=str, skipkeys=True), parse_constant=str)
-
-
 def _body(message: Any) -> Body:
-    if isinstance(message, dict) and message.get("role") in drafts.ROLES:
-        return dict(_plain(message))
-    if isinstance(message, tuple | list) and len(message) == 2:
-        role = _ROLES.get(str(message[0]), message[0])
-        return {"role": role if role in drafts.ROLES else "system", "content": _plain(message[1])}
-    if not isinstance(message, BaseMessage):
-        return {"role": "user", "content": text.words(_plain(message))}
-    body = {"role": _ROLES.get(message.type, "system"), "content": _plain(message.content)}
-    if isinstance(message, AIMessage) and message.tool_calls:
-        body["toolCalls"] = [
-            drafts.tool_call(call["id"] or "", call["name"], _plain(call["args"]))
-            for call in message.tool_calls
-        ]
-    if isinstance(message, ToolMessage):
-        body |= {"toolCallId": message.tool_call_id, "isError": message.status == "error"}
-    return body
+    if isinstance(message, BaseMessage):
+        return langchain.body_of(message)
+    return langchain.body_of_shorthand(message)
 
 
 def add_new(
@@ -70,14 +47,8 @@ def add_new(
     identities = _identities(messages)
     new = [m for m, identity in zip(messages, identities, strict=True) if identity not in before]
     answers = [message for message in new if isinstance(message, AIMessage)]
-    models = (lines.text(answer.response_metadata, "model_name") for answer in answers)
+    models = (foreign.text(answer.response_metadata, "model_name") for answer in answers)
     mirror(session, map(_body, new), next(filter(None, models), None))
     for usage in filter(None, (answer.usage_metadata for answer in answers if not paid)):
-        details = usage.get("input_token_details")
-        session.add_usage(
-            prompt_tokens=lines.count(usage, "input_tokens"),
-            completion_tokens=lines.count(usage, "output_tokens"),
-            cached_tokens=lines.count(details, "cache_read"),
-            cache_write_tokens=lines.count(details, "cache_creation"),
-        )
+        session.add_usage(**langchain.usage_of(usage))
     return set(identities)

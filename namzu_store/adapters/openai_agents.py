@@ -1,25 +1,23 @@
 """A `Session` for the OpenAI Agents SDK."""
 
 import asyncio
-import json
 import os
 from collections.abc import Iterator
 from itertools import islice
-from typing import Any
 
 from agents import TResponseInputItem
 from agents.memory import SessionABC, SessionSettings
 
+from namzu_store import ExternalRef, View
+from namzu_store.adapters import arguments
 from namzu_store.adapters.conversations import Conversation, mirror, to_the_end
-from namzu_store.model import ExternalRef
-from namzu_store.sessions.view import View
-from namzu_store.transfer.responses import body_of
+from namzu_store.dialects.responses import body_of
 
 PROTOCOL = "openai-agents"
 
 
 class NamzuSession(SessionABC):
-    """Pop and clear are appended records; `delete` removes the conversation from the disk."""
+    """Keeps one conversation of the OpenAI Agents SDK as a session. Give it to `Runner.run`."""
 
     def __init__(
         self,
@@ -29,6 +27,16 @@ class NamzuSession(SessionABC):
         cwd: str | os.PathLike[str] = ".",
         session_settings: SessionSettings | None = None,
     ) -> None:
+        """Name a conversation. Nothing is written until it has an item.
+
+        Args:
+            session_id: Your name for the conversation.
+            store: A store, or a tenant's view of one.
+            cwd: The directory of the project that a new conversation goes to.
+            session_settings: The SDK's settings; their `limit` is the default of `get_items`.
+        """
+        arguments.require(session_id, str, "session_id")
+        arguments.require_home(store, cwd)
         self.session_id = session_id
         self.session_settings = session_settings
         self._conversation = Conversation(store, ExternalRef(PROTOCOL, session_id), cwd)
@@ -45,18 +53,29 @@ class NamzuSession(SessionABC):
             popped = max(0, popped - len(added))
 
     async def get_items(self, limit: int | None = None) -> list[TResponseInputItem]:
+        """Return the conversation's items, oldest first, as they were added.
+
+        Args:
+            limit: Return only this many of the latest.
+        """
         if limit is None and self.session_settings:
             limit = self.session_settings.limit
+        if limit is not None:
+            arguments.require(limit, int, "limit")
         most = None if limit is None else max(limit, 0)
         return await asyncio.to_thread(
             lambda: [item for item, _ in islice(self._newest_first(), most)][::-1]
         )
 
     async def add_items(self, items: list[TResponseInputItem]) -> None:
+        """Append items, all or none, with a readable copy of each.
+
+        Args:
+            items: Items of the Responses API.
+        """
         if not items:
             return
-        # As the SDK's own stores do, and now: the caller may change the items meanwhile.
-        plain: list[dict[str, Any]] = json.loads(json.dumps(items, allow_nan=False))
+        plain = arguments.json_objects(items, "items")  # now: the caller may change them meanwhile
 
         def add() -> None:
             bodies = [body_of(item) or {"role": "system", "content": None} for item in plain]
@@ -68,6 +87,8 @@ class NamzuSession(SessionABC):
         await to_the_end(add)
 
     async def pop_item(self) -> TResponseInputItem | None:
+        """Remove and return the latest item, or None. It stays in the log's history."""
+
         def pop() -> TResponseInputItem | None:
             if next(self._newest_first(), None) is None:
                 return None
@@ -81,6 +102,8 @@ class NamzuSession(SessionABC):
         return await to_the_end(pop)
 
     async def clear_session(self) -> None:
+        """Remove all items. They stay in the log's history."""
+
         def clear() -> None:
             if next(self._conversation.values(), None):
                 with self._conversation.writing() as session:
@@ -90,4 +113,5 @@ class NamzuSession(SessionABC):
         await to_the_end(clear)
 
     async def delete(self) -> None:
+        """Delete the conversation from the disk, history and all."""
         await to_the_end(self._conversation.delete)

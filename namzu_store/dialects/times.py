@@ -42,3 +42,17 @@ def moment(given: Moment) -> str:
     except (ValueError, TypeError, OverflowError):
         message = f"{given!r:.60} is not a time; write it as 7d, 12h, 30m or 2026-09-21"
         raise InvalidInputError(message) from None
+
+
+def when(given: object, otherwise: str) -> str:
+    """ISO text or epoch milliseconds as the logs spell a time; `otherwise` for anything else."""
+    try:
+        if isinstance(given, str):
+            parsed = datetime.fromisoformat(given)
+            spelled_so = len(given) == 24 and given[10] + given[19] + given[23] == "T.Z"
+            return given if spelled_so else timestamp(parsed)
+        if isinstance(given, int | float) and 0 < given < 2.5e14:
+            return from_milliseconds(int(given))
+    except (ValueError, OverflowError):
+        pass
+    return otherwise

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from namzu_store import values
+from namzu_store.dialects import claude
+from namzu_store.dialects.claude import Line
 from namzu_store.format import ids
 from namzu_store.format import records as r
 from namzu_store.format.lineage import Claim
@@ -17,8 +19,7 @@ from namzu_store.model import Edge, ExternalRef, Problem
 from namzu_store.sessions import reading
 from namzu_store.sessions.context import Context
 from namzu_store.sessions.queries import Queries
-from namzu_store.transfer import claude_lines, lines
-from namzu_store.transfer.claude_lines import Line
+from namzu_store.transfer import lines
 from namzu_store.transfer.events import Conversation, Cut, Event, Say, Spent, Title, Unit
 from namzu_store.transfer.turns import with_models
 
@@ -155,7 +156,7 @@ def _paid_by(context: Context, sessions: set[str]) -> dict[str, list[float]]:
 class _Transcript:
     def __init__(self, head: _Head, paid: dict[str, list[float]]) -> None:
         self._head, self._paid, self._at = head, paid, head.at
-        self._calls: dict[str, Spend] = {}
+        self._calls = claude.CallCounter()
         self._total = NOTHING
         self._inherited_turns: dict[int, float] = {}
         self._inherited_cost = self._running_cost = self._earlier_runs = 0.0
@@ -196,7 +197,7 @@ class _Transcript:
         if running < self._running_cost:  # it started again from zero
             self._earlier_runs += self._running_cost
         self._running_cost, total = running, running + self._earlier_runs
-        if self._inherited_turns and not self._calls:
+        if self._inherited_turns and not self._calls.counted:
             self._inherited_cost = total
         inherited = self._inherited_cost or sum(self._inherited_turns.values())
         self._total = self._total._replace(dollars=max(0.0, round(total - inherited, 10)))
@@ -219,7 +220,7 @@ class _Transcript:
     def _user(self, line: Line, key: str) -> Iterator[Event]:
         self._at = lines.when(line.timestamp, self._at)
         aside = line.is_sidechain and not self._head.agent
-        for number, (body, is_prompt) in enumerate(claude_lines.user_bodies(line)):
+        for number, (body, is_prompt) in enumerate(claude.user_bodies(line)):
             if is_prompt and not aside and key not in self._after:
                 yield from self._rewind(line, key)
             part = f"{key}/{number}" if number else key
@@ -241,21 +242,18 @@ class _Transcript:
             return
         first, last = parts[0], parts[-1]
         self._at = lines.when(last.timestamp, self._at)
-        blocks = [block for part in parts for block in claude_lines.blocks_of(part.message)]
-        body = claude_lines.answer(blocks, last.message)
+        blocks = [block for part in parts for block in claude.blocks_of(part.message)]
+        body = claude.answer(blocks, last.message)
         call = body["source"]["id"] = body["source"]["id"] or str(first.uuid)
         if first.forked_from or call in self._paid:
             body["source"]["paidBy"] = "the session that this was forked from"
             turn = self._paid.get(call, _UNKNOWN_TURN)
             self._inherited_turns[id(turn)] = turn[0]
         else:
-            before = self._calls.get(call, NOTHING)
             fullest = max(parts, key=lambda p: lines.count(p.message.get("usage"), "output_tokens"))
-            usage = claude_lines.usage_of(fullest.message)
-            if usage.completion >= before.completion:
-                self._calls[call] = usage
-                self._total = self._total.plus(usage if before is NOTHING else usage.beyond(before))
-        model = claude_lines.model_of(last.message)
+            more = self._calls.add(call, claude.usage_of(fullest.message))
+            self._total = self._total.plus(Spend(**more._asdict()))
+        model = claude.model_of(last.message)
         yield Say(str(last.uuid), self._at, body, message_key=first.uuid, model=model)
         yield Spent(self._total)
 

@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 
 from namzu_store import values
-from namzu_store.dialects import text
+from namzu_store.dialects import responses, text
 from namzu_store.format import ids
 from namzu_store.format.lineage import Claim
 from namzu_store.format.spend import NOTHING, Spend
@@ -19,7 +19,7 @@ from namzu_store.format.state import Traits
 from namzu_store.log import disk, scan
 from namzu_store.model import Attribution, Body, Edge, ExternalRef, Problem
 from namzu_store.sessions.context import Context
-from namzu_store.transfer import lines, responses
+from namzu_store.transfer import lines
 from namzu_store.transfer.events import Conversation, Cut, End, Event, Say, Spent, Title, Unit
 from namzu_store.transfer.turns import with_models
 

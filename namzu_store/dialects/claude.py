@@ -1,13 +1,15 @@
-"""The lines of a Claude Code transcript, and the messages in them."""
+"""The lines of a Claude Code transcript, and the messages and usage in them."""
 
 import re
-from typing import Any
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 import msgspec
 
-from namzu_store.format import drafts, spend
+from namzu_store.dialects import foreign
+from namzu_store.dialects.bodies import tool_call
 from namzu_store.model import Body
-from namzu_store.transfer import lines
 
 _ADDED_BY_THE_TOOL = re.compile(
     r"\s*(<(command-|local-command-|ide_|system-reminder|bash-|task-notification|session-start-hook"
@@ -49,6 +51,15 @@ class Line(msgspec.Struct, rename="camel", gc=False):
         )
 
 
+def lines_of(objects: list[Any]) -> list[Line]:
+    """Without those that have not the shape of a line."""
+    found = []
+    for item in objects:
+        with suppress(ValueError):
+            found.append(msgspec.convert(item, Line))
+    return found
+
+
 def blocks_of(message: dict[str, Any]) -> list[Any]:
     content = message.get("content")
     if isinstance(content, list):
@@ -71,18 +82,22 @@ def answer(blocks: list[Any], message: dict[str, Any]) -> Body:
     said, calls = [], []
     for block in blocks:
         if _is(block, "tool_use") and isinstance(block.get("id"), str):
-            calls.append(drafts.tool_call(block["id"], str(block.get("name")), block.get("input")))
+            calls.append(tool_call(block["id"], str(block.get("name")), block.get("input")))
         else:
             said.append(block)
     body: Body = {"role": "assistant", "content": _content(said)}
     if calls:
         body["toolCalls"] = calls
-    body["source"] = {"type": "model", "model": model_of(message), "id": lines.text(message, "id")}
+    body["source"] = {
+        "type": "model",
+        "model": model_of(message),
+        "id": foreign.text(message, "id"),
+    }
     return body
 
 
 def model_of(message: dict[str, Any]) -> str | None:
-    model = lines.text(message, "model")
+    model = foreign.text(message, "model")
     return None if model == "<synthetic>" else model
 
 
@@ -110,11 +125,36 @@ def user_bodies(line: Line) -> list[tuple[Body, bool]]:
     return bodies
 
 
-def usage_of(message: dict[str, Any]) -> spend.Spend:
+class Usage(NamedTuple):
+    prompt: int = 0
+    completion: int = 0
+    tokens: int = 0
+    cached: int = 0
+    cache_write: int = 0
+
+
+def usage_of(message: dict[str, Any]) -> Usage:
     """`input_tokens` leaves out cache reads and writes, and our prompt tokens include them."""
     usage = message.get("usage")
-    cached = lines.count(usage, "cache_read_input_tokens")
-    written = lines.count(usage, "cache_creation_input_tokens")
-    prompt = lines.count(usage, "input_tokens") + cached + written
-    output = lines.count(usage, "output_tokens")
-    return spend.Spend(prompt, output, prompt + output, cached, written)
+    cached = foreign.count(usage, "cache_read_input_tokens")
+    written = foreign.count(usage, "cache_creation_input_tokens")
+    prompt = foreign.count(usage, "input_tokens") + cached + written
+    output = foreign.count(usage, "output_tokens")
+    return Usage(prompt, output, prompt + output, cached, written)
+
+
+class CallCounter:
+    """Counts a model call once, though each line of its answer repeats its usage so far."""
+
+    def __init__(self, counted: Mapping[str, Sequence[int]] | None = None) -> None:
+        """Goes on from another counter's `counted`, in which the latest call is last."""
+        fields = len(Usage._fields)  # the first release stored more, all of them zero
+        self.counted = {call: Usage(*row[:fields]) for call, row in (counted or {}).items()}
+
+    def add(self, call: str, usage: Usage) -> Usage:
+        """The part of `usage` that was not counted yet."""
+        before = after = self.counted.pop(call, Usage())
+        if usage.completion >= before.completion:  # or else it is a copy of an earlier line
+            after = Usage(*map(max, before, usage))
+        self.counted[call] = after
+        return Usage(*(now - then for now, then in zip(after, before, strict=True)))

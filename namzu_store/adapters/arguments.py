@@ -1,0 +1,29 @@
+"""Checks on what callers give the adapters."""
+
+import json
+import os
+from typing import Any
+
+from namzu_store import InvalidInputError, View
+
+
+def require(given: object, kind: type[Any], name: str) -> None:
+    if not isinstance(given, kind):
+        raise InvalidInputError(f"{name} must be of type {kind.__name__}, not {given!r:.60}")
+
+
+def require_home(store: object, cwd: object) -> None:
+    require(store, View, "store")
+    if not isinstance(cwd, str | os.PathLike):
+        raise InvalidInputError(f"cwd must be a path, not {cwd!r:.60}")
+
+
+def json_objects(given: object, name: str) -> list[dict[str, Any]]:
+    """A copy through JSON, as the frameworks' own stores make one."""
+    try:
+        copy = json.loads(json.dumps(given, allow_nan=False))
+    except (TypeError, ValueError, RecursionError) as error:
+        raise InvalidInputError(f"{name} cannot be stored as JSON: {error}") from None
+    if not (isinstance(copy, list) and all(isinstance(item, dict) for item in copy)):
+        raise InvalidInputError(f"{name} must be a list of dicts, not {given!r:.60}")
+    return copy

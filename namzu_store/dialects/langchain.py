@@ -1,0 +1,48 @@
+"""LangChain's messages as bodies. They are read by their fields, so LangChain is not imported."""
+
+import json
+from typing import Any
+
+from namzu_store.dialects import foreign, text
+from namzu_store.dialects.bodies import ROLES, tool_call
+from namzu_store.model import Body
+
+_ROLES = {"human": "user", "ai": "assistant", "tool": "tool", "AIMessageChunk": "assistant"}
+
+
+def _plain(value: Any) -> Any:
+    return json.loads(json.dumps(value, default=str, skipkeys=True), parse_constant=str)
+
+
+def body_of(message: Any) -> Body:
+    """From a `BaseMessage`."""
+    body = {"role": _ROLES.get(message.type, "system"), "content": _plain(message.content)}
+    if body["role"] == "assistant" and getattr(message, "tool_calls", None):
+        body["toolCalls"] = [
+            tool_call(call["id"] or "", call["name"], _plain(call["args"]))
+            for call in message.tool_calls
+        ]
+    if message.type in ("tool", "ToolMessageChunk"):
+        body |= {"toolCallId": message.tool_call_id, "isError": message.status == "error"}
+    return body
+
+
+def body_of_shorthand(message: Any) -> Body:
+    """From what may stand for a message: a dict, a (role, content) pair, or a user's words."""
+    if isinstance(message, dict) and message.get("role") in ROLES:
+        return dict(_plain(message))
+    if isinstance(message, tuple | list) and len(message) == 2:
+        role = _ROLES.get(str(message[0]), message[0])
+        return {"role": role if role in ROLES else "system", "content": _plain(message[1])}
+    return {"role": "user", "content": text.words(_plain(message))}
+
+
+def usage_of(usage_metadata: Any) -> dict[str, int]:
+    """As the arguments of `add_usage`."""
+    details = usage_metadata.get("input_token_details")
+    return {
+        "prompt_tokens": foreign.count(usage_metadata, "input_tokens"),
+        "completion_tokens": foreign.count(usage_metadata, "output_tokens"),
+        "cached_tokens": foreign.count(details, "cache_read"),
+        "cache_write_tokens": foreign.count(details, "cache_creation"),
+    }
