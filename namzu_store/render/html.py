@@ -1,54 +1,15 @@
 """A session as one HTML page with no scripts and nothing to fetch."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from datetime import datetime
 from html import escape
 from importlib.resources import files
 
-from namzu_store.model import Entry, Session, TreeNode, TurnInfo
-from namzu_store.sessions.view import View
-from namzu_store.transfer import lines
+from namzu_store.dialects import times
+from namzu_store.model import Entry, TreeNode, TurnInfo
+from namzu_store.render.transcript import ONE_LINERS, Transcript, dollars, facts, heading_of
 
-ONE_LINERS = ("child", "notice", "damage")
-_HEADINGS = {
-    "prompt": "User",
-    "answer": "Assistant",
-    "system": "Context",
-    "tool_call": "Call",
-    "tool_result": "Result",
-}
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
-
-
-def entries(store: View, session: Session) -> Iterator[Entry]:
-    if session.bundle:
-        return iter([Entry(0, session.updated_at, "notice", "The session is in cold storage.")])
-    return store.transcript(session.id)
-
-
-def heading_of(entry: Entry) -> str:
-    heading = _HEADINGS.get(entry.kind, entry.kind.capitalize())
-    failed = entry.is_error and entry.kind == "tool_result"
-    return " ".join(filter(None, (heading, entry.name, "(failed)" * failed)))
-
-
-def _money(cost: float | None) -> str:
-    return "unknown" if cost is None else f"${cost:,.4f}"
-
-
-def facts(node: TreeNode) -> list[tuple[str, str]]:
-    s = node.session
-    known = {
-        "Session": s.id,
-        "Project": s.cwd or s.project,
-        "Status": s.status,
-        "Started": s.created_at,
-        "Tokens": f"{s.tokens:,}",
-        "Cost": _money(s.cost),
-        "Tags": ", ".join(s.tags),
-        "Summary": s.summary.text if s.summary else "",
-    }
-    return [(name, fact) for name, fact in known.items() if fact]
 
 
 def _entry(entry: Entry) -> str:
@@ -64,7 +25,7 @@ def _entry(entry: Entry) -> str:
 
 
 def _seconds(turn: TurnInfo) -> str:
-    started, ended = lines.when(turn.started_at, ""), lines.when(turn.ended_at, "")
+    started, ended = times.when(turn.started_at, ""), times.when(turn.ended_at, "")
     if not (started and ended):
         return ""
     took = datetime.fromisoformat(ended) - datetime.fromisoformat(started)
@@ -83,24 +44,25 @@ def _timeline(turns: list[TurnInfo]) -> Iterator[str]:
         yield (
             f'<li class="{turn.status}"><span>{when} <small>{escape(about)}</small></span>'
             f'<span class="bar"><i style="width:{max(0, size / largest):.1%}"></i></span>'
-            f"<span>{_money(turn.cost)} <small>{turn.tokens:,} tokens</small></span></li>\n"
+            f"<span>{dollars(turn.cost)} <small>{turn.tokens:,} tokens</small></span></li>\n"
         )
     yield "</ol>\n"
 
 
-def _tree(nodes: list[TreeNode], told: set[str]) -> Iterator[str]:
+def _tree(nodes: list[TreeNode], shown: Collection[str]) -> Iterator[str]:
     yield "<nav><h2>Sessions</h2><ul>\n"
     for node in nodes:
         title, key = escape(node.session.title or "Untitled"), escape(node.session.id)
-        name = f'<a href="#s-{key}">{title}</a>' if node.session.id in told else title
-        totals = f"{node.total_tokens:,} tokens · {_money(node.total_cost)}"
+        name = f'<a href="#s-{key}">{title}</a>' if node.session.id in shown else title
+        totals = f"{node.total_tokens:,} tokens · {dollars(node.total_cost)}"
         indent = f'style="margin-left:{min(node.level, 8)}em"'
         yield f"<li {indent}>{name}<br><small>{totals}</small></li>\n"
     yield "</ul></nav>\n"
 
 
-def html(store: View, nodes: list[TreeNode], told: list[TreeNode]) -> Iterator[str]:
-    style = files("namzu_store.transfer").joinpath("page.css").read_text(encoding="utf-8")
+def page(nodes: list[TreeNode], shown: Collection[str], transcripts: Iterable[Transcript]) -> Iterator[str]:
+    """A tree of sessions, then the transcripts of those whose ids are in `shown`."""
+    style = files("namzu_store.render").joinpath("page.css").read_text(encoding="utf-8")
     yield (
         '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">\n'
         '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
@@ -108,15 +70,15 @@ def html(store: View, nodes: list[TreeNode], told: list[TreeNode]) -> Iterator[s
         f"<title>{escape(nodes[0].session.title or 'Session')}</title>\n"
         f"<style>\n{style}</style></head><body>\n"
     )
-    yield from _tree(nodes, {node.session.id for node in told})
+    yield from _tree(nodes, shown)
     yield "<main>\n"
-    for node in told:
+    for node, turns, entries in transcripts:
         session, tag = node.session, "h2" if node.level else "h1"
         title = escape(session.title or "Untitled")
         yield f'<section id="s-{escape(session.id)}"><{tag}>{title}</{tag}>'
         listed = "".join(f"<dt>{name}</dt><dd>{escape(fact)}</dd>" for name, fact in facts(node))
         yield f"\n<dl>{listed}</dl>\n"
-        yield from _timeline(store.turns(session.id))
-        yield from map(_entry, entries(store, session))
+        yield from _timeline(turns)
+        yield from map(_entry, entries)
         yield "</section>\n"
     yield "</main></body></html>\n"

@@ -1,0 +1,50 @@
+"""A transcript to be shown, and the wording that all formats share."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from namzu_store.model import Entry, TreeNode, TurnInfo
+
+ONE_LINERS = ("child", "notice", "damage")
+_HEADINGS = {
+    "prompt": "User",
+    "answer": "Assistant",
+    "system": "Context",
+    "tool_call": "Call",
+    "tool_result": "Result",
+}
+
+
+class Transcript(NamedTuple):
+    """`entries` may be read only once."""
+
+    node: TreeNode
+    turns: list[TurnInfo]
+    entries: Iterable[Entry]
+
+
+def heading_of(entry: Entry) -> str:
+    heading = _HEADINGS.get(entry.kind, entry.kind.capitalize())
+    failed = entry.is_error and entry.kind == "tool_result"
+    return " ".join(filter(None, (heading, entry.name, "(failed)" * failed)))
+
+
+def dollars(cost: float | None) -> str:
+    return "unknown" if cost is None else f"${cost:,.4f}"
+
+
+def facts(node: TreeNode) -> list[tuple[str, str]]:
+    s = node.session
+    known = {
+        "Session": s.id,
+        "Project": s.cwd or s.project,
+        "Status": s.status,
+        "Started": s.created_at,
+        "Tokens": f"{s.tokens:,}",
+        "Cost": dollars(s.cost),
+        "Tags": ", ".join(s.tags),
+        "Summary": s.summary.text if s.summary else "",
+    }
+    return [(name, fact) for name, fact in known.items() if fact]
+
+
