@@ -1,0 +1,277 @@
+"""The reading half of a store."""
+
+from collections.abc import Iterator
+from typing import Unpack
+
+import apsw
+
+from namzu_store import engine, values
+from namzu_store.api import arguments
+from namzu_store.api.filters import Filters, checked
+from namzu_store.engine import answers
+from namzu_store.engine.scope import Scope
+from namzu_store.errors import InvalidInputError
+from namzu_store.format import ids
+from namzu_store.index import query
+from namzu_store.index.query import listing
+from namzu_store.model import (
+    Body,
+    DataEntry,
+    Drill,
+    Entry,
+    ExternalRef,
+    Hit,
+    LogRecord,
+    RefKind,
+    Session,
+    StatsGroup,
+    StatsRow,
+    TreeNode,
+    TurnInfo,
+)
+
+
+class Queries:
+    """Answers questions about sessions. Another tenant's id raises TenantIsolationError."""
+
+    def __init__(self, scope: Scope) -> None:
+        self._scope, (self._home, self._tenant) = scope, scope
+
+    def sessions(
+        self, limit: int | None = 50, *, after: str | None = None, **filters: Unpack[Filters]
+    ) -> list[Session]:
+        """List root sessions that are not archived, last active first.
+
+        Args:
+            limit: The most to return. None or 0 gives all.
+            after: The `cursor` of the last session of the page before.
+            **filters: See `Filters`. `children=True` and `archived=True` widen the list.
+        """
+        most, position = arguments.limit(limit), None
+        if after is not None:
+            updated_at, bar, session_id = arguments.text(after, "the cursor").rpartition("|")
+            if not (bar and ids.is_uuid(session_id)):
+                raise InvalidInputError(f"{after!r:.80} is not the cursor of a session")
+            position = values.scrub(updated_at), session_id
+
+        def read(db: apsw.Connection) -> list[Session]:
+            wanted = checked(db, self._tenant, filters, everything=False)
+            return listing.page(db, self._home.path, wanted, most, position)
+
+        return self._home.query(read)
+
+    def get(self, id: str) -> Session | None:
+        """Return a session, or None if there is no such one.
+
+        Args:
+            id: The session's id, a unique start or end of it, or the id it was imported from.
+
+        Raises:
+            AmbiguousIdError: A short id fits several sessions.
+        """
+        return answers.about(self._scope, id, lambda db, session: (session, []))
+
+    def drill(self, id: str) -> Drill:
+        """Return a session with its ancestry and its children.
+
+        Args:
+            id: The session, as for `get`.
+        """
+
+        def read(db: apsw.Connection, session: Session) -> tuple[Drill, list[Session]]:
+            above = listing.ancestry(db, self._home.path, session.id, self._tenant.id)
+            below = listing.children(db, self._home.path, session.id, self._tenant.id)
+            return Drill(session, above, below), above + below
+
+        return answers.required(self._scope, id, read)
+
+    def children(self, id: str) -> list[Session]:
+        """List a session's children in the order of their spawning.
+
+        Args:
+            id: The session, as for `get`.
+        """
+
+        def read(db: apsw.Connection, session: Session) -> tuple[list[Session], list[Session]]:
+            below = listing.children(db, self._home.path, session.id, self._tenant.id)
+            return below, [session, *below]
+
+        return answers.required(self._scope, id, read)
+
+    def ancestry(self, id: str) -> list[Session]:
+        """List the sessions from the root down to this one.
+
+        Args:
+            id: The session, as for `get`.
+        """
+
+        def read(db: apsw.Connection, session: Session) -> tuple[list[Session], list[Session]]:
+            above = listing.ancestry(db, self._home.path, session.id, self._tenant.id)
+            return above, above
+
+        return answers.required(self._scope, id, read)
+
+    def tree(self, id: str) -> list[TreeNode]:
+        """List a session and all below it, each parent first, with totals rolled up.
+
+        Args:
+            id: The session, as for `get`.
+        """
+
+        def read(db: apsw.Connection, session: Session) -> tuple[list[TreeNode], list[Session]]:
+            nodes = listing.tree(db, self._home.path, session, self._tenant.id)
+            return nodes, [node.session for node in nodes]
+
+        return answers.required(self._scope, id, read)
+
+    def turns(self, id: str) -> list[TurnInfo]:
+        """List a session's turns, oldest first.
+
+        Args:
+            id: The session, as for `get`.
+        """
+        return answers.required(self._scope, id, lambda db, s: (listing.turns(db, s.id), []))
+
+    def id_for(self, ref: ExternalRef) -> str:
+        """Return the id that a session created for a reference has, or would have.
+
+        Args:
+            ref: Your own name for the session.
+        """
+        return self._tenant.session_id(arguments.instance(ref, ExternalRef, "the reference"))
+
+    def find(self, ref: ExternalRef) -> Session | None:
+        """Return the session that took a reference first. The owner's own come before tenants'.
+
+        Args:
+            ref: Your own name for the session.
+        """
+        derived = self.id_for(ref)
+        key = values.dumps([ref.protocol, ref.kind, ref.external_id]).decode()
+        return self.get(next(iter(self._holders(key, key).values()), derived))
+
+    def refs(self, protocol: str, prefix: str = "", *, kind: RefKind = "session") -> dict[str, str]:
+        """Map external ids to the ids of the sessions that hold them.
+
+        Args:
+            protocol: The system that the references belong to.
+            prefix: What the external ids start with.
+            kind: The kind of reference.
+        """
+        parts = [arguments.text(part, "a part of a reference") for part in (protocol, kind, prefix)]
+        start = values.dumps(parts).decode()[:-2]
+        found = self._holders(start, start + "\U0010ffff")
+        return {values.loads(key)[2]: session_id for key, session_id in found.items()}
+
+    def _holders(self, low: str, high: str) -> dict[str, str]:
+        rows = self._home.query(lambda db: listing.ref_holders(db, low, high, self._tenant.id))
+        found: dict[str, str] = {}
+        for key, session_id, _, _ in sorted(rows, key=lambda row: row[3]):
+            found.setdefault(key, session_id)
+        return found
+
+    def refresh(self) -> None:
+        """Take in what other programs wrote. With a watcher running, this does not scan."""
+        self._home.enter()
+        self._home.index.catch_up()
+
+    def search(
+        self, text: str, limit: int | None = 50, *, exact: bool = False, **filters: Unpack[Filters]
+    ) -> list[Hit]:
+        """Find the passages that have all of the terms, best first.
+
+        Args:
+            text: Words, "quoted phrases" and prefix* terms. Nothing else is syntax.
+            limit: The most to return. None or 0 gives all.
+            exact: Find the very text instead, case and all, by scanning the logs.
+            **filters: See `Filters`. Children and archived sessions count unless turned off.
+        """
+        arguments.text(text, "the text")
+        find, most = query.search.exact if exact else query.search.ranked, arguments.limit(limit)
+
+        def read(db: apsw.Connection) -> list[Hit]:
+            wanted = checked(db, self._tenant, filters, everything=True)
+            return find(db, self._home.path, text, wanted, most)
+
+        return self._home.query(read)
+
+    def stats(self, by: StatsGroup = "day", **filters: Unpack[Filters]) -> list[StatsRow]:
+        """Total tokens, cost, turns and tool calls.
+
+        Args:
+            by: What each row is about.
+            **filters: See `Filters`. Time and model pick single turns, not whole sessions.
+        """
+        arguments.one_of(by, StatsGroup, "the grouping")
+
+        def read(db: apsw.Connection) -> list[StatsRow]:
+            wanted = checked(db, self._tenant, filters, everything=True)
+            return query.stats.totals(db, self._home.path, by, wanted)
+
+        return self._home.query(read)
+
+    def _log(self, id: str) -> str:
+        return self._scope.require(id).warm().path
+
+    def _is_closed(self) -> bool:
+        return self._home.closed
+
+    def messages(self, id: str, *, last: int | None = None, intact: bool = False) -> list[Body]:
+        """Return the conversation as a model should see it now.
+
+        Args:
+            id: The session, as for `get`.
+            last: The size of a window on its end. A window never parts a call from its results.
+            intact: Of a damaged log, give the part before the damage.
+
+        Raises:
+            DamagedDataError: The log is damaged, and `intact` is not set.
+        """
+        path, size = self._log(id), arguments.limit(last, "last")
+        return [] if last == 0 else engine.reading.messages(path, size, intact)
+
+    def transcript(self, id: str, *, follow: bool = False) -> Iterator[Entry]:
+        """Iterate over a session as people read it, past any damage.
+
+        Args:
+            id: The session, as for `get`.
+            follow: Then wait for more, until the store is closed.
+        """
+        return engine.transcript.entries(self._log(id), follow=follow, is_closed=self._is_closed)
+
+    def records(self, id: str, from_seq: int = 1) -> Iterator[LogRecord]:
+        """Iterate over the log's lines as they are, replaced text included.
+
+        Args:
+            id: The session, as for `get`.
+            from_seq: The number of the first line.
+        """
+        return self.follow(id, from_seq, timeout=0)
+
+    def follow(
+        self, id: str, from_seq: int = 1, *, timeout: float | None = None
+    ) -> Iterator[LogRecord]:
+        """Iterate as `records` does, and then over new lines as they arrive.
+
+        Args:
+            id: The session, as for `get`.
+            from_seq: The number of the first line.
+            timeout: Stop once nothing has come for so many seconds. Closing the store stops it too.
+        """
+        first = arguments.count(from_seq, "from_seq")
+        quiet = None if timeout is None else arguments.seconds(timeout, "the timeout")
+        return engine.following.records(self._log(id), first, quiet, self._is_closed)
+
+    def data(self, id: str, name: str) -> Iterator[DataEntry]:
+        """Iterate over what `add_data` stored, newest first. Only what you take is read.
+
+        Args:
+            id: The session, as for `get`.
+            name: The name that it was stored under.
+        """
+        return engine.reading.data(self._log(id), arguments.text(name, "the data's name"))
+
+
+def scope_of(view: Queries) -> Scope:
+    """For `transfer`, whose functions take a view and work below it."""
+    return arguments.instance(view, Queries, "the store")._scope
