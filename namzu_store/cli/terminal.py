@@ -2,12 +2,13 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import click
 
+from namzu_store import Progress
 from namzu_store.render.text import harmless, json_line
 
 
@@ -44,7 +45,7 @@ def confirm(question: str, yes: bool) -> None:
 
 
 @contextmanager
-def progress_bar(label: str) -> Iterator[Callable[[int, int], None] | None]:
+def progress_bar(label: str) -> Iterator[Progress | None]:
     """Shown only on a terminal, and only once there is work."""
     with ExitStack() as stack:
         bars: list[Any] = []

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from namzu_store.dialects import text
+from namzu_store.dialects import bodies, text
 from namzu_store.engine import checkpoints, reading
 from namzu_store.engine.checkpoints import TurnProgress
 from namzu_store.engine.journal import Journal
@@ -118,7 +118,7 @@ class RunningTurn:
             self._begin_change()
             records = [drafts.tool_executing(self.id, call_id, name, given, journal.spill)]
             if call_id not in self._calls:
-                call = drafts.tool_call(call_id, name, {} if given is None else given)
+                call = bodies.tool_call(call_id, name, {} if given is None else given)
                 body = {"role": "assistant", "content": None, "toolCalls": [call]}
                 records.insert(0, drafts.message(self.id, ids.new_id(), body, journal.spill))
             journal.write(*records)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import apsw
 
 from namzu_store import lazy, values
+from namzu_store.dialects.sources import PROGRAMS
 from namzu_store.engine.finder import Place
 from namzu_store.engine.home import Home
 from namzu_store.engine.tenants import OWNER, Tenant
@@ -13,9 +14,6 @@ from namzu_store.errors import AmbiguousIdError, InvalidInputError, NotFoundErro
 from namzu_store.format import ids
 from namzu_store.index.query import listing
 from namzu_store.log import disk
-
-IMPORTED = ("legacy", "claude-code", "codex")
-"""A session that came from one of these is also found by the id that it had there."""
 
 
 class Scope(NamedTuple):
@@ -46,7 +44,7 @@ class Scope(NamedTuple):
         tenant_id = self.tenant.id
 
         def look(db: apsw.Connection) -> list[str]:
-            keys = [values.dumps([name, "session", given]).decode() for name in IMPORTED]
+            keys = [values.dumps([name, "session", given]).decode() for name in PROGRAMS]
             holders = [h for key in keys for h in listing.ref_holders(db, key, key, tenant_id)]
             if holders or not re.fullmatch("[0-9a-fA-F-]{1,35}", given):
                 return [session_id for _, session_id, _, _ in holders[:1]]

@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 
 from namzu_store import values
 from namzu_store.dialects import text
+from namzu_store.dialects.bodies import ROLES, tool_call
 from namzu_store.errors import InvalidInputError
 from namzu_store.format import facts, ids, sdk
 from namzu_store.format.chain import MAX_PAYLOAD, Draft
 from namzu_store.format.spend import NOTHING, Spend
 from namzu_store.model import Actor, Body, ExternalRef
 
-ROLES = ("system", "user", "assistant", "tool")
 PREVIEW = 2000
 _OWNER_TENANT = ids.derived_id("owner")
 
@@ -74,12 +74,6 @@ def _preview(body: Body) -> Body:
     if calls := text.tool_calls(body):
         preview["toolCalls"] = [tool_call(call.id, call.name or "", {}) for call in calls]
     return preview
-
-
-def tool_call(call_id: str, name: str, arguments: object) -> dict[str, object]:
-    """An entry of an assistant's `toolCalls`."""
-    function = {"name": name, "arguments": values.dumps(arguments).decode()}
-    return {"id": call_id, "type": "function", "function": function}
 
 
 def message(

@@ -3,8 +3,8 @@
 from typing import Any
 
 from namzu_store import values
-from namzu_store.dialects import text
-from namzu_store.format import drafts, facts
+from namzu_store.dialects import bodies, text
+from namzu_store.format import facts
 from namzu_store.format.chain import Draft
 
 _KEPT_FIELDS = {
@@ -25,7 +25,7 @@ def _calls_only(body: Any) -> dict[str, Any] | None:
     if not isinstance(body, dict):
         return None
     if body.get("role") == "assistant":
-        calls = [drafts.tool_call(call.id, call.name or "", {}) for call in text.tool_calls(body)]
+        calls = [bodies.tool_call(call.id, call.name or "", {}) for call in text.tool_calls(body)]
         return {"role": "assistant", "toolCalls": calls} if calls else None
     results = [
         {"type": "tool_result", "tool_use_id": call_id, "is_error": is_error}

@@ -60,7 +60,9 @@ def _tree(nodes: list[TreeNode], shown: Collection[str]) -> Iterator[str]:
     yield "</ul></nav>\n"
 
 
-def page(nodes: list[TreeNode], shown: Collection[str], transcripts: Iterable[Transcript]) -> Iterator[str]:
+def page(
+    nodes: list[TreeNode], shown: Collection[str], transcripts: Iterable[Transcript]
+) -> Iterator[str]:
     """A tree of sessions, then the transcripts of those whose ids are in `shown`."""
     style = files("namzu_store.render").joinpath("page.css").read_text(encoding="utf-8")
     yield (

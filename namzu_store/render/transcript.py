@@ -46,5 +46,3 @@ def facts(node: TreeNode) -> list[tuple[str, str]]:
         "Summary": s.summary.text if s.summary else "",
     }
     return [(name, fact) for name, fact in known.items() if fact]
-
-

@@ -1,10 +1,14 @@
 """Bring history in and take it out."""
 
+from namzu_store.transfer.exporters import ExportFormat, TextFormat
 from namzu_store.transfer.exporting import export_bundle, export_parquet, export_text
-from namzu_store.transfer.importing import SOURCES, follow_source, import_history
+from namzu_store.transfer.importing import SOURCES, SourceName, follow_source, import_history
 
 __all__ = [
     "SOURCES",
+    "ExportFormat",
+    "SourceName",
+    "TextFormat",
     "export_bundle",
     "export_parquet",
     "export_text",

@@ -3,32 +3,40 @@
 import os
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
-from importlib import import_module
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import msgspec
 
-from namzu_store import values
+from namzu_store import lazy, values
+from namzu_store.api import arguments
 from namzu_store.api.queries import scope_of
 from namzu_store.api.store import open_home
 from namzu_store.api.view import View
+from namzu_store.dialects.sources import PROGRAMS, Program
 from namzu_store.engine.scope import Scope
 from namzu_store.engine.tenants import Tenant
 from namzu_store.errors import InvalidInputError, NamzuError, NotFoundError, StorageError
 from namzu_store.log import disk, layout, scan, sweep, threads, workers
-from namzu_store.model import ImportReport, Problem
-from namzu_store.transfer import lines, recorder
-from namzu_store.transfer.events import Source, Unit, report_of
+from namzu_store.model import ImportReport, PathLike, Problem, Progress
+from namzu_store.transfer import project_recorder, recorder
+from namzu_store.transfer.earlier_imports import StoredImports
+from namzu_store.transfer.importers import files
+from namzu_store.transfer.importers.events import ProjectNote, ProjectSettings
+from namzu_store.transfer.importers.source import Source, Unit
+from namzu_store.transfer.reports import report_of
 
-SOURCES = ("claude-code", "codex", "legacy", "bundle")
+SourceName = Literal[Program, "bundle"]
+"""What history can be imported from."""
+
+SOURCES: tuple[SourceName, ...] = (*PROGRAMS, "bundle")
+"""The name of each source."""
+
 _WORTH_WORKERS = 8 << 20
 _BYTES_A_JOB = 4 << 20
 _INDEXED_AT_ONCE = 32 << 20
-
-PathLike = str | os.PathLike[str]
 
 
 class _Seen(msgspec.Struct, array_like=True):
@@ -71,16 +79,17 @@ class _Indexer:
             self._logs, self._size = [], 0
 
 
-def _module(source: str) -> Source:
-    if source not in SOURCES:
-        raise InvalidInputError(f"the source must be one of {', '.join(SOURCES)}, not {source!r}")
-    return import_module(f"namzu_store.transfer.sources.{source.replace('-', '_')}")
+def _source(name: str) -> Source:
+    source: Source = lazy.module(f"{__package__}.importers.{name.replace('-', '_')}").SOURCE
+    return source
 
 
 def _source_path(source: str, path: PathLike | None) -> str:
-    if path is None and source == "bundle":
+    arguments.one_of(source, SourceName, "the source")
+    given = "" if path is None else arguments.path(path, "the path")
+    if not given and source == "bundle":
         raise InvalidInputError("name the bundle to import")
-    found = os.path.abspath(os.path.expanduser(path or _module(source).default_path()))
+    found = os.path.abspath(os.path.expanduser(given or _source(source).default_path()))
     if not os.path.exists(found):
         raise NotFoundError(f"there is nothing at {found} to import {source} history from")
     return found
@@ -94,13 +103,28 @@ def _size(unit: Unit) -> int:
 
 def import_history(
     store: View,
-    source: str,
+    source: SourceName,
     path: PathLike | None = None,
     *,
     dry_run: bool = False,
-    progress: Callable[[int, int], None] | None = None,
+    progress: Progress | None = None,
 ) -> ImportReport:
-    """Add what is new in a source, and index it. The source is only read."""
+    """Add what is new in another program's history or a bundle, and index it.
+
+    The source is only read. What cannot be read is listed in the report, and costs only itself.
+
+    Args:
+        store: A store, or a tenant's view of one.
+        source: One of `SOURCES`.
+        path: A file or folder; by default, where that program keeps its history. A bundle has
+            no default.
+        dry_run: Only count what would be added.
+        progress: Called with the bytes done and the bytes in all.
+
+    Raises:
+        NotFoundError: There is nothing at the path.
+    """
+    arguments.progress(progress)
     scope, found = scope_of(store), _source_path(source, path)
     scope.home.enter()
     sweep.warn_on_import(scope.home.path)
@@ -113,17 +137,17 @@ def _import_history(
     source: str,
     found: str,
     dry_run: bool,
-    progress: Callable[[int, int], None] | None,
+    progress: Progress | None,
 ) -> ImportReport:
     if source == "bundle":
-        from namzu_store.transfer import bundle
+        from namzu_store.transfer import bundle_import
 
-        return bundle.import_bundle(scope, found, dry_run)
-    module, problems, counts = _module(source), list[Problem](), Counter[str]()
+        return bundle_import.import_bundle(scope, found, dry_run)
+    problems, counts = list[Problem](), Counter[str]()
     cache_path = layout.import_cache(scope.home.path, f"{source}-{scope.tenant.id or 'owner'}")
-    cache = lines.document(cache_path, dict[str, _Seen], []) or {}
+    cache = files.document(cache_path, dict[str, _Seen], []) or {}
     changed: dict[str, tuple[Unit, int]] = {}
-    for unit in module.find(found, problems):
+    for unit in _source(source).find(found, problems):
         signature = hash(tuple(map(scan.signature_of, unit.files)))
         seen = cache.get(unit.files[0])
         if seen and seen.signature == signature and all(_kept(scope, log) for log in seen.logs):
@@ -162,7 +186,7 @@ def _kept(scope: Scope, log: str) -> bool:
 def _run(
     scope: Scope, source: str, changed: dict[str, tuple[Unit, int]], total: int, dry_run: bool
 ) -> Iterator[_Done]:
-    groups = _module(source).group(scope, [unit for unit, _ in changed.values()])
+    groups = _source(source).group([unit for unit, _ in changed.values()], StoredImports(scope))
     batches: list[list[tuple[Unit, int]]] = []
     size = _BYTES_A_JOB
     for group in groups:
@@ -188,38 +212,61 @@ def _work(job: _Job) -> Iterator[_Done]:
         scope.home.index.database.close()
 
 
+def _owner(scope: Scope, tenant: str | None) -> Scope:
+    """A tenant's import is the tenant's, whomever the source names."""
+    return Scope(scope.home, Tenant.named(tenant)) if tenant and not scope.tenant.id else scope
+
+
 def _import(
     scope: Scope, source: str, units: list[tuple[Unit, int]], dry_run: bool
 ) -> Iterator[_Done]:
     for unit, signature in units:
         name, seen, counts, is_final = unit.files[0], _Seen(signature, [], []), Counter[str](), True
         try:
-            for told in _module(source).read(scope, unit, seen.problems, dry_run):
-                named = told.tenant and not scope.tenant.id
-                owner = Scope(scope.home, Tenant.named(told.tenant or "")) if named else scope
-                outcome, messages = recorder.record(owner, told, name, seen.problems, dry_run)
-                counts.update({outcome: 1, "messages": messages})
-                if place := scope.home.finder.locate(owner.tenant.session_id(told.ref)):
-                    seen.logs.append(scope.home.relative(place.path))
+            for found in _source(source).read(unit, seen.problems, StoredImports(scope)):
+                owner = _owner(scope, found.tenant)
+                if isinstance(found, ProjectSettings):
+                    project_recorder.record_settings(owner, found, dry_run)
+                elif isinstance(found, ProjectNote):
+                    project_recorder.record_note(owner, found, seen.problems, dry_run)
+                else:
+                    outcome, messages = recorder.record(owner, found, name, seen.problems, dry_run)
+                    counts.update({outcome: 1, "messages": messages})
+                    if place := scope.home.finder.locate(owner.tenant.session_id(found.ref)):
+                        seen.logs.append(scope.home.relative(place.path))
         except StorageError:
             raise
         except (NamzuError, OSError) as error:
             if isinstance(error, OSError):
                 scan.raise_unless_unreadable(error)
-            lines.report(seen.problems, name, None, error)
+            files.report(seen.problems, name, None, error)
             is_final = False
         yield _Done(name, seen, counts, _size(unit), is_final)
 
 
 def follow_source(
-    store: View, source: str, path: PathLike | None = None, *, stop: threading.Event
+    store: View, source: SourceName, path: PathLike | None = None, *, stop: threading.Event
 ) -> Iterator[ImportReport]:
-    """Import now, and again whenever the source's files change, until `stop` is set."""
+    """Import now and whenever the source's files change, and yield each import's report.
+
+    Args:
+        store: A store, or a tenant's view of one.
+        source: One of `SOURCES`.
+        path: A file or folder; by default, where that program keeps its history. A bundle has
+            no default.
+        stop: Set it, from any thread, to end the iteration.
+
+    Raises:
+        NotFoundError: There is nothing at the path to begin with.
+    """
+    arguments.instance(store, View, "the store")
+    if not hasattr(stop, "is_set"):
+        raise InvalidInputError(f"stop must be a threading.Event, not {stop!r:.60}")
     return _following(store, source, _source_path(source, path), stop)
 
 
 def _following(
-    store: View, source: str, path: str, stop: threading.Event
+    store: View, source: SourceName, path: str, stop: threading.Event
 ) -> Iterator[ImportReport]:
     import watchfiles
 

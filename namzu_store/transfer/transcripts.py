@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
-from namzu_store import Entry, Session, TreeNode, View
+from namzu_store.api.view import View
+from namzu_store.model import Entry, Session, TreeNode
 from namzu_store.render.transcript import Transcript
 
 

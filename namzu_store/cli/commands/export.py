@@ -1,6 +1,7 @@
 """`export`: take history out."""
 
 import sys
+from typing import get_args
 
 import click
 
@@ -16,7 +17,7 @@ from namzu_store.render.text import counted, harmless
 @click.option(
     "--format",
     "format_",
-    type=click.Choice(["markdown", "json", "html", "bundle", "parquet"]),
+    type=click.Choice(get_args(transfer.ExportFormat)),
     default="markdown",
     show_default=True,
 )
@@ -28,7 +29,7 @@ from namzu_store.render.text import counted, harmless
 def export(
     settings: Settings,
     ids: tuple[str, ...],
-    format_: str,
+    format_: transfer.ExportFormat,
     output: str | None,
     tree: bool,
     machine: str | None,

@@ -18,7 +18,7 @@ from namzu_store.cli.settings import Settings
 @json_option
 @click.pass_obj
 def import_(
-    settings: Settings, source: str, path: str | None, dry_run: bool, as_json: bool
+    settings: Settings, source: transfer.SourceName, path: str | None, dry_run: bool, as_json: bool
 ) -> None:
     """Bring in another tool's history. PATH defaults to where that tool keeps it.
 

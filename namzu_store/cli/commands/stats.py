@@ -1,11 +1,11 @@
 """`stats`: totals by day, project, model or tool."""
 
 import sys
-from typing import Any
+from typing import Any, get_args
 
 import click
 
-from namzu_store import StatsRow
+from namzu_store import StatsGroup, StatsRow
 from namzu_store.cli import terminal
 from namzu_store.cli.options import filter_options, json_option
 from namzu_store.cli.settings import Settings
@@ -20,11 +20,11 @@ def _measure(row: StatsRow) -> int:
 
 
 @click.command()
-@click.option("--by", type=click.Choice(["day", "project", "model", "tool"]), default="day")
+@click.option("--by", type=click.Choice(get_args(StatsGroup)), default="day")
 @filter_options(everything=True)
 @json_option
 @click.pass_obj
-def stats(settings: Settings, /, by: str, as_json: bool, **filters: Any) -> None:
+def stats(settings: Settings, /, by: StatsGroup, as_json: bool, **filters: Any) -> None:
     """Total tokens, cost, turns and tool errors. A cost of ? is unknown, not zero.
 
     \b

@@ -11,6 +11,7 @@ from namzu_store import ImportReport, View, transfer
 from namzu_store.cli import out_of_memory, terminal
 from namzu_store.cli.reports import import_summary, warn_of
 from namzu_store.cli.settings import Settings
+from namzu_store.dialects.sources import PROGRAMS
 
 _ROOM_FOR_A_THREAD = 16 << 20  # with less, a thread can fail before it can say so
 
@@ -37,7 +38,7 @@ class _Imports:
         self._error: BaseException | None = None
         for given in sources:
             source, _, path = given.partition("=")
-            if source not in transfer.SOURCES or source == "bundle":
+            if source not in PROGRAMS:
                 raise click.BadParameter(f"cannot watch {source!r}", param_hint="--import")
             reports = transfer.follow_source(view, source, path or None, stop=stop)
             self._follows.append(partial(self._print, source, reports))
@@ -76,7 +77,7 @@ class _Imports:
     "sources",
     multiple=True,
     metavar="SOURCE[=PATH]",
-    help="Also import from claude-code, codex or legacy as its files change.",
+    help=f"Also import from a source ({', '.join(PROGRAMS)}) as its files change.",
 )
 @click.pass_obj
 def watch(settings: Settings, sources: tuple[str, ...]) -> None:

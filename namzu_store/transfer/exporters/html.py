@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from namzu_store import TreeNode, View
+from namzu_store.api.view import View
+from namzu_store.model import TreeNode
 from namzu_store.render.html import page
 from namzu_store.transfer.transcripts import transcripts_of
 

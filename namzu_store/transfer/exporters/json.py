@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 
-from namzu_store import TreeNode, View, values
+from namzu_store import values
+from namzu_store.api.view import View
+from namzu_store.model import TreeNode
 from namzu_store.transfer.transcripts import entries_of
 
 
@@ -20,5 +22,3 @@ def parts(store: View, nodes: list[TreeNode], shown: list[TreeNode]) -> Iterator
             yield (",\n" if count else "\n") + values.dumps(entry).decode()
         yield "]}"
     yield "\n]}\n"
-
-

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from namzu_store import Entry, TreeNode, View
+from namzu_store.api.view import View
+from namzu_store.model import Entry, TreeNode
 from namzu_store.render.transcript import ONE_LINERS, facts, heading_of
 from namzu_store.transfer.transcripts import entries_of
 
@@ -30,5 +31,3 @@ def parts(store: View, nodes: list[TreeNode], shown: list[TreeNode]) -> Iterator
         yield f"{'#' * min(node.level + 1, 6)} {_inline(node.session.title or 'Untitled')}\n\n"
         yield "".join(f"- {name}: {_inline(fact)}\n" for name, fact in facts(node)) + "\n"
         yield from map(_entry, entries_of(store, node.session))
-
-

@@ -7,23 +7,27 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from namzu_store import values
-from namzu_store.dialects import claude
+from namzu_store.dialects import claude, foreign, times
 from namzu_store.dialects.claude import Line
-from namzu_store.api.queries import Queries
-from namzu_store.engine import reading
-from namzu_store.engine.scope import Scope
 from namzu_store.format import ids
-from namzu_store.format import records as r
-from namzu_store.format.lineage import Claim
 from namzu_store.format.spend import NOTHING, Spend
-from namzu_store.format.state import Traits
-from namzu_store.log import disk
-from namzu_store.model import Edge, ExternalRef, Problem
-from namzu_store.transfer import lines
-from namzu_store.transfer.events import Conversation, Cut, Event, Say, Spent, Title, Unit
-from namzu_store.transfer.turns import with_models
+from namzu_store.model import ExternalRef, Problem
+from namzu_store.transfer.importers import files
+from namzu_store.transfer.importers.events import (
+    Compaction,
+    Event,
+    Found,
+    Message,
+    Parent,
+    SourceSession,
+    Spent,
+    Title,
+)
+from namzu_store.transfer.importers.source import EarlierImports, PaidTurn, Source, Unit
+from namzu_store.transfer.importers.turn_models import with_models
 
 PROTOCOL = "claude-code"
+_UNKNOWN_TURN = PaidTurn()
 
 
 def default_path() -> str:
@@ -32,8 +36,8 @@ def default_path() -> str:
 
 def find(path: str, problems: list[Problem]) -> list[Unit]:
     inner = f"{path}/projects"
-    files = lines.walk(inner if os.path.isdir(inner) else path, problems, ("tool-results",))
-    return [Unit([file]) for file in files if file.endswith(".jsonl") or file == path]
+    paths = files.walk(inner if os.path.isdir(inner) else path, problems, ("tool-results",))
+    return [Unit([file]) for file in paths if file.endswith(".jsonl") or file == path]
 
 
 class _Head(NamedTuple):
@@ -52,116 +56,83 @@ def _head(path: str) -> _Head | None:
     stem = os.path.basename(path).removesuffix(".jsonl")
     first: Line | None = None
     cwd = opened_at = None
-    for _, line in lines.jsonl(path, Line, []):
-        cwd, opened_at = cwd or lines.text(line.cwd), opened_at or lines.when(line.timestamp, "")
+    for _, line in files.jsonl(path, Line, []):
+        cwd, opened_at = cwd or foreign.text(line.cwd), opened_at or times.when(line.timestamp, "")
         first = first or (line if line.speaks and isinstance(line.message, dict) else None)
         if first and cwd:
             break
     if first is None:
         return None
-    session = lines.text(first.session_id) or values.scrub(stem)
+    session = foreign.text(first.session_id) or values.scrub(stem)
     agent = values.scrub(stem) if stem.startswith("agent-") else None
     if agent and (folder := re.search(rf"/({ids.UUID_PATTERN})/subagents/", path)):
         session = folder[1]
     name = f"{session}/{agent}" if agent else stem if ids.is_uuid(stem) else session
-    at = lines.when(first.timestamp, opened_at or lines.modified(path))
-    root = (lines.text(first.uuid) or name)[:100]
+    at = times.when(first.timestamp, opened_at or files.modified(path))
+    root = (foreign.text(first.uuid) or name)[:100]
     return _Head(name, root, cwd or "/unknown", at, opened_at or at, session, agent)
 
 
-def group(scope: Scope, changed: list[Unit]) -> list[list[Unit]]:
+def group(changed: list[Unit], earlier: EarlierImports) -> list[list[Unit]]:
     """A transcript and its forks go together, the original first, so that each call counts once."""
     families: defaultdict[str, list[tuple[Any, ...]]] = defaultdict(list)
     for unit in changed:
-        with disk.unless_unreadable():
+        with files.unless_unreadable():
             head, size = _head(unit.files[0]), os.path.getsize(unit.files[0])
             if head:
                 age = head.session != head.name, head.opened_at, size, unit.files[0]
                 families[head.root].append((age, head, unit))
                 continue
         families[unit.files[0]].append(((), None, unit))
-    queries = Queries(scope) if scope.home.index.database.exists() or _has_logs(scope) else None
-    if queries:
-        queries.refresh()
     for root, members in families.items():
         members.sort(key=lambda member: member[0])
-        stored = queries.refs(PROTOCOL, f"{root}/", kind="context") if queries else {}
-        names = [head.name for _, head, _ in members if head]
-        relatives = {
-            *stored.values(),
-            *(scope.tenant.session_id(ExternalRef(PROTOCOL, n)) for n in names),
-        }
+        refs = [ExternalRef(PROTOCOL, head.name) for _, head, _ in members if head]
+        relatives = earlier.ids_with(PROTOCOL, f"{root}/", "context") | set(
+            map(earlier.id_for, refs)
+        )
         for _, head, unit in members:
             unit.hint = head, relatives
     return [[unit for *_, unit in members] for members in families.values()]
 
 
-def _has_logs(scope: Scope) -> bool:
-    return os.path.isdir(scope.home.path) and bool(os.listdir(scope.home.path))
-
-
-def read(
-    scope: Scope, unit: Unit, problems: list[Problem], dry_run: bool
-) -> Iterator[Conversation]:
+def read(unit: Unit, problems: list[Problem], earlier: EarlierImports) -> Iterator[Found]:
     path, (head, relatives) = unit.files[0], unit.hint
     if head is None:
-        for _ in lines.jsonl(path, Line, problems):  # to report why it has no conversation
+        for _ in files.jsonl(path, Line, problems):  # to report why it has no messages
             pass
         return
     ref = ExternalRef(PROTOCOL, head.name)
-    paid = _paid_by(scope, relatives - {scope.tenant.session_id(ref)})
-    traits, meta = Traits(), None
+    paid = earlier.paid_calls(relatives - {earlier.id_for(ref)})
+    parent, meta = None, None
     if head.agent:
-        meta = lines.document(path.removesuffix(".jsonl") + ".meta.json", dict[str, Any], problems)
-        above = lines.text(meta, "parentAgentId")
-        parent = ExternalRef(PROTOCOL, f"{head.session}/agent-{above}" if above else head.session)
-        edge = Edge(
-            scope.tenant.session_id(parent),
+        meta = files.document(path.removesuffix(".jsonl") + ".meta.json", dict[str, Any], problems)
+        above = foreign.text(meta, "parentAgentId")
+        parent = Parent(
+            ExternalRef(PROTOCOL, f"{head.session}/agent-{above}" if above else head.session),
             head.at,
-            status="idle",
-            description=lines.text(meta, "description"),
-            tool_call_id=lines.text(meta, "toolUseId"),
+            description=foreign.text(meta, "description"),
+            tool_call_id=foreign.text(meta, "toolUseId"),
         )
-        traits.claim = Claim(edge)
-    yield Conversation(
+    yield SourceSession(
         ref=ref,
         cwd=head.cwd,
         at=head.at,
-        agent=lines.text(meta, "agentType") or PROTOCOL,
+        agent=foreign.text(meta, "agentType") or PROTOCOL,
         more_refs=(ExternalRef(PROTOCOL, f"{head.root}/{head.name}", "context"),),
-        traits=traits,
+        parent=parent,
         events=with_models(_Transcript(head, paid).events(path, problems)),
     )
 
 
-def _paid_by(scope: Scope, sessions: set[str]) -> dict[str, list[float]]:
-    """The calls that related sessions were charged for, each with the cost of its turn.
-
-    Calls of one turn share one list, so that the turn's cost is taken once.
-    """
-    paid: dict[str, list[float]] = {}
-    for place in filter(None, map(scope.home.finder.locate, sorted(sessions))):
-        turn = [0.0]
-        with reading.opened(place.path) as log:
-            for record in log.records(intact=True):
-                if isinstance(record, r.Message) and record.content:
-                    source = record.content.get("source")
-                    turn = [0.0] if record.kind == "prompt" else turn
-                    if (call := lines.text(source, "id")) and not lines.text(source, "paidBy"):
-                        paid[call] = turn
-                elif isinstance(record, r.TurnCompleted) and record.settlement:
-                    turn[0] += (record.settlement.cost or r.Cost()).total_cost
-                elif isinstance(record, r.Audit) and record.fact and "cost" in record.fact:
-                    turn[0] += record.fact["cost"].get("totalCost", 0)
-    return paid
+SOURCE = Source(default_path, find, read, group)
 
 
 class _Transcript:
-    def __init__(self, head: _Head, paid: dict[str, list[float]]) -> None:
+    def __init__(self, head: _Head, paid: dict[str, PaidTurn]) -> None:
         self._head, self._paid, self._at = head, paid, head.at
         self._calls = claude.CallCounter()
         self._total = NOTHING
-        self._inherited_turns: dict[int, float] = {}
+        self._inherited_turns: dict[PaidTurn, float] = {}
         self._inherited_cost = self._running_cost = self._earlier_runs = 0.0
         self._answer: list[Line] = []
         self._title = (-1, "")
@@ -170,9 +141,9 @@ class _Transcript:
         self._after: dict[str, tuple[int, str | None]] = {}
 
     def events(self, path: str, problems: list[Problem]) -> Iterator[Event]:
-        for number, line in lines.jsonl(path, Line, problems):
+        for number, line in files.jsonl(path, Line, problems):
             if line.speaks and not isinstance(line.message, dict):
-                lines.report(problems, path, number, f"a {line.type} line with no message")
+                files.report(problems, path, number, f"a {line.type} line with no message")
             elif line.speaks:
                 yield from self._speech(line)
             else:
@@ -184,10 +155,10 @@ class _Transcript:
         if line.subtype == "compact_boundary":
             yield from self._end_of_answer()
             self._branch = []
-            yield Cut(line.uuid or self._at, lines.when(line.timestamp, self._at), PROTOCOL)
+            yield Compaction(line.uuid or self._at, times.when(line.timestamp, self._at), PROTOCOL)
         elif line.type == "cost-state" and not self._head.agent:
             yield from self._end_of_answer()
-            yield from self._cost(lines.number(line.total_cost))
+            yield from self._cost(foreign.number(line.total_cost))
         elif (title := line.title()) and title[0] >= self._title[0]:
             self._title = title
         if line.uuid and line.parent_uuid in self._after:
@@ -207,21 +178,21 @@ class _Transcript:
         yield Spent(self._total)
 
     def _speech(self, line: Line) -> Iterator[Event]:
-        line.uuid = line.uuid or ids.derived_id(str(line.timestamp), lines.likeness(line.message))
+        line.uuid = line.uuid or ids.derived_id(str(line.timestamp), foreign.likeness(line.message))
         call = line.message.get("id") if line.type == "assistant" else None
         if self._answer and (call is None or call != self._answer[0].message.get("id")):
             yield from self._end_of_answer()
         if line.type == "assistant":
             if not self._answer:
                 self._branch.append(line.uuid)
-            if all(line.uuid != earlier.uuid for earlier in self._answer):
+            if all(line.uuid != part.uuid for part in self._answer):
                 self._answer.append(line)
         else:
             yield from self._user(line, line.uuid)
         self._after[line.uuid] = len(self._branch), self._branch[-1] if self._branch else None
 
     def _user(self, line: Line, key: str) -> Iterator[Event]:
-        self._at = lines.when(line.timestamp, self._at)
+        self._at = times.when(line.timestamp, self._at)
         aside = line.is_sidechain and not self._head.agent
         for number, (body, is_prompt) in enumerate(claude.user_bodies(line)):
             if is_prompt and not aside and key not in self._after:
@@ -229,14 +200,14 @@ class _Transcript:
             part = f"{key}/{number}" if number else key
             self._branch.append(part)
             prompt = is_prompt and not aside
-            yield Say(part, self._at, body, prompt, not prompt and body["role"] == "user")
+            yield Message(part, self._at, body, prompt, not prompt and body["role"] == "user")
 
     def _rewind(self, line: Line, key: str) -> Iterator[Event]:
         """A prompt that hangs from an earlier message leaves a dead branch behind it."""
         length, last = self._after.get(line.parent_uuid or "", (0, None))
         if 0 < length < len(self._branch) and self._branch[length - 1] == last:
             del self._branch[length:]
-            yield Cut(key, self._at, "rewind", list(self._branch))
+            yield Compaction(key, self._at, "rewind", list(self._branch))
 
     def _end_of_answer(self) -> Iterator[Event]:
         """One answer is several lines, a block each, and each has the whole usage."""
@@ -244,21 +215,20 @@ class _Transcript:
         if not parts:
             return
         first, last = parts[0], parts[-1]
-        self._at = lines.when(last.timestamp, self._at)
+        self._at = times.when(last.timestamp, self._at)
         blocks = [block for part in parts for block in claude.blocks_of(part.message)]
         body = claude.answer(blocks, last.message)
         call = body["source"]["id"] = body["source"]["id"] or str(first.uuid)
         if first.forked_from or call in self._paid:
             body["source"]["paidBy"] = "the session that this was forked from"
             turn = self._paid.get(call, _UNKNOWN_TURN)
-            self._inherited_turns[id(turn)] = turn[0]
+            self._inherited_turns[turn] = turn.cost
         else:
-            fullest = max(parts, key=lambda p: lines.count(p.message.get("usage"), "output_tokens"))
+            fullest = max(
+                parts, key=lambda p: foreign.count(p.message.get("usage"), "output_tokens")
+            )
             more = self._calls.add(call, claude.usage_of(fullest.message))
             self._total = self._total.plus(Spend(**more._asdict()))
         model = claude.model_of(last.message)
-        yield Say(str(last.uuid), self._at, body, message_key=first.uuid, model=model)
+        yield Message(str(last.uuid), self._at, body, message_key=first.uuid, model=model)
         yield Spent(self._total)
-
-
-_UNKNOWN_TURN = [0.0]

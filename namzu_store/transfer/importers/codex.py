@@ -11,18 +11,24 @@ from typing import Any
 import msgspec
 
 from namzu_store import values
-from namzu_store.dialects import responses, text
-from namzu_store.dialects import text
-from namzu_store.engine.scope import Scope
+from namzu_store.dialects import foreign, responses, text, times
 from namzu_store.format import ids
-from namzu_store.format.lineage import Claim
 from namzu_store.format.spend import NOTHING, Spend
-from namzu_store.format.state import Traits
-from namzu_store.log import disk, scan
-from namzu_store.model import Attribution, Body, Edge, ExternalRef, Problem
-from namzu_store.transfer import lines
-from namzu_store.transfer.events import Conversation, Cut, End, Event, Say, Spent, Title, Unit
-from namzu_store.transfer.turns import with_models
+from namzu_store.model import Body, ExternalRef, Problem
+from namzu_store.transfer.importers import files
+from namzu_store.transfer.importers.events import (
+    Compaction,
+    Event,
+    Found,
+    Message,
+    Parent,
+    SourceSession,
+    Spent,
+    Title,
+    TurnEnd,
+)
+from namzu_store.transfer.importers.source import EarlierImports, Source, Unit
+from namzu_store.transfer.importers.turn_models import with_models
 
 PROTOCOL = "codex"
 _ADDED_BY_THE_TOOL = re.compile(
@@ -45,81 +51,81 @@ def default_path() -> str:
 def find(path: str, problems: list[Problem]) -> list[Unit]:
     inner = [f"{path}/{name}" for name in ("sessions", "archived_sessions")]
     folders = [folder for folder in inner if os.path.isdir(folder)] or [path]
-    files = [file for folder in folders for file in lines.walk(folder, problems)]
-    for packed in (file for file in files if file.endswith(".jsonl.zst")):
-        lines.report(problems, packed, None, "it is compressed; unpack it with zstd -d first")
-    rollouts = [file for file in files if file.endswith(".jsonl") or file == path]
+    paths = [file for folder in folders for file in files.walk(folder, problems)]
+    for packed in (file for file in paths if file.endswith(".jsonl.zst")):
+        files.report(problems, packed, None, "it is compressed; unpack it with zstd -d first")
+    rollouts = [file for file in paths if file.endswith(".jsonl") or file == path]
     by_id = {file[-42:-6]: file for file in rollouts}
     return [Unit([file], by_id) for file in rollouts]
 
 
 def _meta(path: str) -> tuple[dict[str, Any], str] | None:
     """The first `session_meta`; any later one came with a copy of the parent's history."""
-    for _, line in lines.jsonl(path, _Line, []):
+    for _, line in files.jsonl(path, _Line, []):
         if line.type == "session_meta" and isinstance(line.payload, dict):
-            return line.payload, lines.when(line.timestamp, lines.modified(path))
+            return line.payload, times.when(line.timestamp, files.modified(path))
         if line.type == "response_item":
-            return {}, lines.when(line.timestamp, lines.modified(path))
+            return {}, times.when(line.timestamp, files.modified(path))
     return None
 
 
 def _spawner(meta: dict[str, Any]) -> str | None:
-    nested = lines.text(meta, "source", "subagent", "thread_spawn", "parent_thread_id")
-    return nested or lines.text(meta, "parent_thread_id")
+    nested = foreign.text(meta, "source", "subagent", "thread_spawn", "parent_thread_id")
+    return nested or foreign.text(meta, "parent_thread_id")
 
 
-def group(scope: Scope, changed: list[Unit]) -> list[list[Unit]]:
+def group(changed: list[Unit], earlier: EarlierImports) -> list[list[Unit]]:
     """Files of one session, such as a copy in `archived_sessions`, go together."""
     groups: dict[str, list[Unit]] = {}
     for unit in changed:
         by_id, meta = unit.hint, dict[str, Any]()
-        with disk.unless_unreadable():
+        with files.unless_unreadable():
             meta = (_meta(unit.files[0]) or ({}, ""))[0]
-        unit.hint = by_id.get(lines.text(meta, "forked_from_id") or _spawner(meta))
-        groups.setdefault(lines.text(meta, "id") or unit.files[0], []).append(unit)
+        unit.hint = by_id.get(foreign.text(meta, "forked_from_id") or _spawner(meta))
+        groups.setdefault(foreign.text(meta, "id") or unit.files[0], []).append(unit)
     return list(groups.values())
 
 
-def read(
-    scope: Scope, unit: Unit, problems: list[Problem], dry_run: bool
-) -> Iterator[Conversation]:
+def read(unit: Unit, problems: list[Problem], earlier: EarlierImports) -> Iterator[Found]:
     path = unit.files[0]
     found = _meta(path)
     if found is None:
-        if any(list(lines.jsonl(path, _Line, problems))):
-            lines.report(problems, path, None, "it has no session_meta and no response_item")
+        if any(list(files.jsonl(path, _Line, problems))):
+            files.report(problems, path, None, "it has no session_meta and no response_item")
         return
     meta, written_at = found
-    at, traits = lines.when(meta.get("timestamp"), written_at), Traits()
-    name = lines.text(meta, "id") or values.scrub(os.path.basename(path)[-42:-6])
-    spawner, original = _spawner(meta), lines.text(meta, "forked_from_id")
+    at = times.when(meta.get("timestamp"), written_at)
+    name = foreign.text(meta, "id") or values.scrub(os.path.basename(path)[-42:-6])
+    spawner, original = _spawner(meta), foreign.text(meta, "forked_from_id")
+    parent = forked_from = None
     if spawner:
-        parent_id = scope.tenant.session_id(ExternalRef(PROTOCOL, spawner))
-        nickname = lines.text(meta, "agent_nickname")
-        traits.claim = Claim(Edge(parent_id, at, status="idle", description=nickname))
+        nickname = foreign.text(meta, "agent_nickname")
+        parent = Parent(ExternalRef(PROTOCOL, spawner), at, description=nickname)
     elif original:
-        traits.forked_from = Attribution(
-            scope.tenant.session_id(ExternalRef(PROTOCOL, original)), at, 0
-        )
+        forked_from = ExternalRef(PROTOCOL, original)
     copy = _CopiedHistory(meta, at, written_at, unit.hint) if spawner or original else None
-    yield Conversation(
+    yield SourceSession(
         ref=ExternalRef(PROTOCOL, name),
-        cwd=lines.text(meta, "cwd") or "/unknown",
+        cwd=foreign.text(meta, "cwd") or "/unknown",
         at=at,
         agent=PROTOCOL,
-        traits=traits,
+        parent=parent,
+        forked_from=forked_from,
         events=with_models(_Rollout(name, at, copy).events(path, problems)),
     )
 
 
+SOURCE = Source(default_path, find, read, group)
+
+
 def _turn_id(line: _Line) -> str | None:
-    starts = line.type == "turn_context" or lines.text(line.payload, "type") == "task_started"
-    return lines.text(line.payload, "turn_id") if starts else None
+    starts = line.type == "turn_context" or foreign.text(line.payload, "type") == "task_started"
+    return foreign.text(line.payload, "turn_id") if starts else None
 
 
 @lru_cache(maxsize=8)
 def _turns_in(path: str, signature: int) -> frozenset[str | None]:
-    return frozenset(_turn_id(line) for _, line in lines.jsonl(path, _Line, []))
+    return frozenset(_turn_id(line) for _, line in files.jsonl(path, _Line, []))
 
 
 class _CopiedHistory:
@@ -130,15 +136,15 @@ class _CopiedHistory:
 
     def __init__(self, meta: dict[str, Any], at: str, written_at: str, parent: str | None) -> None:
         self._at, self._written_at, self._id = at, written_at, meta.get("id")
-        self._first_own = lines.count(meta, "subagent_history_start_ordinal")
+        self._first_own = foreign.count(meta, "subagent_history_start_ordinal")
         self._forked = "forked_from_id" in meta
-        signature = scan.signature_of(parent) if parent else 0
+        signature = files.signature_of(parent) if parent else 0
         self._parents = _turns_in(parent, signature) if parent and signature else None
         self._turn: str | None = None
 
     def holds(self, line: _Line) -> bool:
         self._turn = turn = _turn_id(line) or self._turn
-        at = lines.when(line.timestamp, self._at)
+        at = times.when(line.timestamp, self._at)
         if line.type == "session_meta":
             self._forked |= line.payload.get("id") != self._id
         if self._first_own and type(line.ordinal) is int:
@@ -146,16 +152,16 @@ class _CopiedHistory:
         if turn and self._parents is not None:
             return turn in self._parents
         if turn and ids.is_uuid(turn) and turn[14] == "7":
-            return lines.when(int(turn[:8] + turn[9:13], 16), self._at) < self._at
+            return times.when(int(turn[:8] + turn[9:13], 16), self._at) < self._at
         waited = datetime.fromisoformat(at) - datetime.fromisoformat(self._written_at)
         return at < self._at or (self._forked and waited.total_seconds() < 1)
 
 
 def _usage(counts: Any) -> Spend:
-    prompt, output = lines.count(counts, "input_tokens"), lines.count(counts, "output_tokens")
-    cached = lines.count(counts, "cached_input_tokens")
-    written = lines.count(counts, "cache_write_input_tokens")
-    reasoning = lines.count(counts, "reasoning_output_tokens")
+    prompt, output = foreign.count(counts, "input_tokens"), foreign.count(counts, "output_tokens")
+    cached = foreign.count(counts, "cached_input_tokens")
+    written = foreign.count(counts, "cache_write_input_tokens")
+    reasoning = foreign.count(counts, "reasoning_output_tokens")
     return Spend(prompt, output, prompt + output, cached, written, reasoning)
 
 
@@ -170,20 +176,20 @@ class _Rollout:
 
     def _key(self, line: _Line) -> str:
         """Lines have no ids, and their numbers change when a file is edited."""
-        content = ids.derived_id(self._name, str(line.timestamp), lines.likeness(line.payload))
+        content = ids.derived_id(self._name, str(line.timestamp), foreign.likeness(line.payload))
         self._keys[content] += 1
         return f"{content}/{self._keys[content]}"
 
     def events(self, path: str, problems: list[Problem]) -> Iterator[Event]:
         title = ""
-        for _, line in lines.jsonl(path, _Line, problems):
+        for _, line in files.jsonl(path, _Line, problems):
             payload = line.payload
             if not isinstance(payload, dict):
                 continue
             copied = bool(self._copy and self._copy.holds(line))
             match line.type, payload.get("type"):
                 case "turn_context", _:
-                    self._model = lines.text(payload, "model") or self._model
+                    self._model = foreign.text(payload, "model") or self._model
                 case "response_item", _:
                     yield from self._item(line)
                 case "compacted", _:
@@ -191,26 +197,26 @@ class _Rollout:
                 case "event_msg", "token_count" if isinstance(payload.get("info"), dict):
                     yield self._count(payload["info"], copied)
                 case "event_msg", "turn_aborted":
-                    yield End("cancelled", lines.when(line.timestamp, self._at))
+                    yield TurnEnd("cancelled", times.when(line.timestamp, self._at))
                 case "event_msg", "thread_rolled_back":
                     yield self._rolled_back(line)
                 case "event_msg", "thread_name_updated":
-                    title = lines.text(payload, "thread_name") or title
+                    title = foreign.text(payload, "thread_name") or title
         yield Title(title)
 
     def _item(self, line: _Line) -> Iterator[Event]:
         body = responses.body_of(line.payload)
         if body is None:
             return
-        self._at = lines.when(line.timestamp, self._at)
+        self._at = times.when(line.timestamp, self._at)
         added = _ADDED_BY_THE_TOOL.match(text.words(body["content"])[:200])
         is_prompt = body["role"] == "user" and not added
         is_context = body["role"] in ("user", "system") and not is_prompt
         self._context.append((key := self._key(line), is_prompt))
         model = self._model if is_prompt or body["role"] == "assistant" else None
-        yield Say(key, self._at, body, is_prompt, is_context, model=model)
+        yield Message(key, self._at, body, is_prompt, is_context, model=model)
 
-    def _compacted(self, line: _Line) -> Cut:
+    def _compacted(self, line: _Line) -> Compaction:
         history = line.payload.get("replacement_history")
         items = (
             [item for item in history if isinstance(item, dict)] if type(history) is list else []
@@ -219,16 +225,18 @@ class _Rollout:
         if not summary and line.payload.get("message"):
             summary = [{"role": "user", "content": line.payload["message"]}]
         self._context = []
-        return Cut(self._key(line), lines.when(line.timestamp, self._at), PROTOCOL, [], summary)
+        return Compaction(
+            self._key(line), times.when(line.timestamp, self._at), PROTOCOL, [], summary
+        )
 
-    def _rolled_back(self, line: _Line) -> Cut:
+    def _rolled_back(self, line: _Line) -> Compaction:
         prompts = [place for place, (_, is_prompt) in enumerate(self._context) if is_prompt]
         if undone := prompts[
-            len(prompts) - min(len(prompts), lines.count(line.payload, "num_turns")) :
+            len(prompts) - min(len(prompts), foreign.count(line.payload, "num_turns")) :
         ]:
             del self._context[undone[0] :]
         keep = [key for key, _ in self._context]
-        return Cut(self._key(line), lines.when(line.timestamp, self._at), "rewind", keep)
+        return Compaction(self._key(line), times.when(line.timestamp, self._at), "rewind", keep)
 
     def _count(self, info: dict[str, Any], copied: bool) -> Spent:
         """Events repeat, so what counts is how far the running total moved."""

@@ -8,13 +8,22 @@ from typing import Any
 
 import msgspec
 
-from namzu_store.dialects import text
-from namzu_store.format import drafts, ids, spend
+from namzu_store.dialects import foreign, text, times
+from namzu_store.dialects.bodies import tool_call
+from namzu_store.format import ids, spend
 from namzu_store.format.records import Cost, Usage
 from namzu_store.format.spend import NOTHING, Spend
 from namzu_store.model import Body, Problem
-from namzu_store.transfer import lines
-from namzu_store.transfer.events import Cut, End, Event, Fact, Mark, Say, Spent
+from namzu_store.transfer.importers import files
+from namzu_store.transfer.importers.events import (
+    Checkpoint,
+    Compaction,
+    Data,
+    Event,
+    Message,
+    Spent,
+    TurnEnd,
+)
 
 SESSION_VERSION = 4
 _ENDED_AS = {"completed": "completed", "cancelled": "cancelled", "failed": "error"}
@@ -25,12 +34,12 @@ def _readable(
 ) -> bool:
     version = data.get("schemaVersion", 1)
     if version not in range(1, newest + 1):
-        lines.report(*where, f"it has schemaVersion {version!r:.20}; 1 to {newest} can be read")
+        files.report(*where, f"it has schemaVersion {version!r:.20}; 1 to {newest} can be read")
     return version in range(1, newest + 1)
 
 
 def versioned(path: str, newest: int, problems: list[Problem]) -> dict[str, Any] | None:
-    data = lines.document(path, dict[str, Any], problems)
+    data = files.document(path, dict[str, Any], problems)
     return data if data is not None and _readable(data, newest, (problems, path, None)) else None
 
 
@@ -62,13 +71,13 @@ class Run:
     def __init__(self, folder: str, dump_folders: list[str], problems: list[Problem]) -> None:
         self.folder, self.id, self._problems = folder, os.path.basename(folder), problems
         data = versioned(f"{folder}/run.json", 1, problems) or {}
-        self.model = lines.text(data, "metadata", "config", "model")
-        self.marks = self._checkpoints(dump_folders)
+        self.model = foreign.text(data, "metadata", "config", "model")
+        self.checkpoints = self._checkpoints(dump_folders)
         self._transcript = self._lines("transcript.jsonl")
         self.audit = self._lines("audit.jsonl")
         first = self._transcript[0] if self._transcript else {}
-        self.started_at = lines.when(
-            data.get("startedAt", first.get("timestamp")), lines.modified(folder)
+        self.started_at = times.when(
+            data.get("startedAt", first.get("timestamp")), files.modified(folder)
         )
         self.system_prompt = text.words(first.get("systemPrompt")) or None
         self.results = {
@@ -77,49 +86,49 @@ class Run:
             if event.get("type") == "tool_completed"
         }
         reports = [_spend(e.get("usage"), e.get("cost")) for e in self._transcript if "cost" in e]
-        reports += [mark.spent for mark, _ in self.marks]
+        reports += [checkpoint.spent for checkpoint, _ in self.checkpoints]
         reports.append(_spend(data.get("tokenUsage"), data.get("costInfo")))
         self.spent = max(reports, key=lambda report: (report.tokens, report.dollars))
         status = _ENDED_AS.get(str(data.get("status")), "interrupted")
-        ended_at = lines.when(data.get("endedAt"), "") or None
-        self.end = End(status, ended_at, lines.text(data, "lastError") or "")
+        ended_at = times.when(data.get("endedAt"), "") or None
+        self.end = TurnEnd(status, ended_at, foreign.text(data, "lastError") or "")
         self.messages = self._messages()
 
     def _lines(self, name: str) -> list[dict[str, Any]]:
         path = f"{self.folder}/{name}"
-        found = lines.jsonl(path, dict[str, Any], self._problems) if os.path.isfile(path) else ()
+        found = files.jsonl(path, dict[str, Any], self._problems) if os.path.isfile(path) else ()
         return [event for _, event in found]
 
-    def _checkpoints(self, dump_folders: list[str]) -> list[tuple[Mark, list[Body]]]:
+    def _checkpoints(self, dump_folders: list[str]) -> list[tuple[Checkpoint, list[Body]]]:
         folder = f"{self.folder}/checkpoints"
         paths = [f"{folder}/{name}" for name in _names(folder) if name.endswith(".json")]
-        marks = []
+        checkpoints = []
         for path in paths + [f"{dumps}/{self.id}.json" for dumps in dump_folders]:
             if data := versioned(path, 1, self._problems):
-                name = lines.text(data, "id") or os.path.basename(path)
-                mark = Mark(
+                name = foreign.text(data, "id") or os.path.basename(path)
+                checkpoint = Checkpoint(
                     name.replace("esave_", "cp_emergency_", 1),
-                    lines.when(data.get("createdAt", data.get("savedAt")), lines.modified(path)),
-                    lines.count(data, "iteration") or lines.count(data, "currentIteration"),
+                    times.when(data.get("createdAt", data.get("savedAt")), files.modified(path)),
+                    foreign.count(data, "iteration") or foreign.count(data, "currentIteration"),
                     _spend(data.get("tokenUsage"), data.get("costInfo")),
                 )
-                marks.append((mark, _spoken(data.get("messages"))))
-        return sorted(marks, key=lambda found: (found[0].at, len(found[1])))
+                checkpoints.append((checkpoint, _spoken(data.get("messages"))))
+        return sorted(checkpoints, key=lambda found: (found[0].at, len(found[1])))
 
     def _messages(self) -> list[Body]:
         """A run that was killed has no list of its own, and its last results only as events."""
         path = f"{self.folder}/messages.json"
-        stored: Any = lines.document(path, object, self._problems)
+        stored: Any = files.document(path, object, self._problems)
         if isinstance(stored, dict):
             readable = _readable(stored, 1, (self._problems, path, None))
             stored = stored.get("messages") if readable else None
-        bodies = _spoken(stored) or (list(self.marks[-1][1]) if self.marks else [])
+        bodies = _spoken(stored) or (list(self.checkpoints[-1][1]) if self.checkpoints else [])
         answered = {call_id for body in bodies for call_id, _, _ in text.tool_results(body)}
         asked = {call.id for body in bodies for call in text.tool_calls(body)}
         for event in self._transcript if not stored else ():
             call_id, time = str(event.get("toolUseId")), event.get("timestamp")
             if event.get("type") == "tool_executing" and call_id not in asked | answered:
-                calls = [drafts.tool_call(call_id, str(event.get("toolName")), event.get("input"))]
+                calls = [tool_call(call_id, str(event.get("toolName")), event.get("input"))]
                 bodies.append(
                     {"role": "assistant", "content": None, "toolCalls": calls, "timestamp": time}
                 )
@@ -134,7 +143,7 @@ class Run:
             n
             for n, body in enumerate(self.messages)
             if body.get("role") == "user"
-            and lines.when(body.get("timestamp"), "") <= self.started_at
+            and times.when(body.get("timestamp"), "") <= self.started_at
         ]
         return earlier[-1] if earlier else 0
 
@@ -147,7 +156,9 @@ def runs_in(folder: str, dump_folders: list[str], problems: list[Problem]) -> li
 
 def _likeness(body: Body) -> str:
     """The two stores give one message different ids, so it is known by what it says."""
-    return lines.likeness([body.get(key) for key in ("role", "content", "toolCalls", "toolCallId")])
+    return foreign.likeness(
+        [body.get(key) for key in ("role", "content", "toolCalls", "toolCallId")]
+    )
 
 
 class _Item(msgspec.Struct, eq=False):
@@ -158,7 +169,7 @@ class _Item(msgspec.Struct, eq=False):
     likeness: str = ""
     is_replacement: bool = False
     run: Run | None = None
-    marks: list[Mark] = []
+    checkpoints: list[Checkpoint] = []
 
 
 class History:
@@ -166,7 +177,7 @@ class History:
         self._items: list[_Item] = []
         self._runs = runs
         if path and os.path.isfile(path):
-            for number, line in lines.jsonl(path, dict[str, Any], problems):
+            for number, line in files.jsonl(path, dict[str, Any], problems):
                 if _readable(line, SESSION_VERSION, (problems, path, number)):
                     self._add_line(line, (problems, path, number))
         for run in runs:
@@ -175,15 +186,15 @@ class History:
 
     def _add_line(self, line: dict[str, Any], where: tuple[list[Problem], str, int]) -> None:
         replaces = line.get("recordKind") == "replacement"
-        entries = _bodies(line.get("messages")) if replaces else [line]
+        stored = _bodies(line.get("messages")) if replaces else [line]
         if replaces:
-            self._items.append(_Item(None, lines.when(entries[0].get("at"), "") if entries else ""))
-        for entry in entries:
-            if isinstance(body := entry.get("message"), dict):
-                at = lines.when(body.get("timestamp"), lines.when(entry.get("at"), ""))
+            self._items.append(_Item(None, times.when(stored[0].get("at"), "") if stored else ""))
+        for item in stored:
+            if isinstance(body := item.get("message"), dict):
+                at = times.when(body.get("timestamp"), times.when(item.get("at"), ""))
                 self._items.append(_Item(body, at, _likeness(body), replaces))
             else:
-                lines.report(*where, "the line has no message")
+                files.report(*where, "the line has no message")
 
     def _weave(self, run: Run) -> None:
         items, own, place = self._items, run.own_start(), 0
@@ -197,7 +208,7 @@ class History:
             )
             found = next(same, None)
             if found is None:
-                at = lines.when(body.get("timestamp"), run.started_at)
+                at = times.when(body.get("timestamp"), run.started_at)
                 while number <= own and place < len(items) and items[place].at <= at:
                     place += 1
                 items.insert(found := place, _Item(body, at, likeness))
@@ -205,8 +216,8 @@ class History:
                 items[found].run = run
             placed.append(items[found])
             place = found + 1
-        for mark, bodies in run.marks if placed else ():
-            placed[min(max(len(bodies) - 1, own), len(placed) - 1)].marks.append(mark)
+        for checkpoint, bodies in run.checkpoints if placed else ():
+            placed[min(max(len(bodies) - 1, own), len(placed) - 1)].checkpoints.append(checkpoint)
 
     def events(self, at: str) -> Iterator[Event]:
         total, seen = NOTHING, Counter[str]()
@@ -217,27 +228,27 @@ class History:
             seen[item.likeness] += 1
             key = f"{ids.derived_id(item.likeness)}/{seen[item.likeness]}"
             if item.body is None:
-                yield Cut(key, at, "replacement")
+                yield Compaction(key, at, "replacement")
                 continue
             is_prompt = run not in started if run else text.is_prompt(item.body)
-            say = Say(
+            message = Message(
                 key, at, item.body, is_prompt and not item.is_replacement, item.is_replacement
             )
             if run:
                 started.add(run)
-                say.model, say.system_prompt = run.model, run.system_prompt
+                message.model, message.system_prompt = run.model, run.system_prompt
                 if done := run.results.get(str(item.body.get("toolCallId"))):
-                    say.tool = str(done.get("toolName")), lines.count(done, "durationMs")
-            yield say
-            yield from item.marks
+                    message.tool = str(done.get("toolName")), foreign.count(done, "durationMs")
+            yield message
+            yield from item.checkpoints
             if run and last_of[run] is item:
                 yield Spent(total := total.plus(run.spent))
                 yield run.end
         for run in self._runs:
             if run not in last_of:
                 note = {"role": "system", "content": f"[Run {run.id} left no messages.]"}
-                yield Say(run.id, run.started_at, note, True, model=run.model)
+                yield Message(run.id, run.started_at, note, True, model=run.model)
                 yield Spent(total := total.plus(run.spent))
                 yield run.end
             if run.audit:
-                yield Fact("data", at, {"name": "legacy.audit", "value": run.audit})
+                yield Data(at, "legacy.audit", run.audit)

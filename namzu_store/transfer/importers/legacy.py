@@ -9,28 +9,31 @@ from typing import Any
 import msgspec
 
 from namzu_store import values
-from namzu_store.engine import project_log
-from namzu_store.engine.project_log import ProjectLog
-from namzu_store.engine.scope import Scope
-from namzu_store.engine.tenants import Tenant
+from namzu_store.dialects import foreign, times
 from namzu_store.format import ids
-from namzu_store.format.lineage import Claim
-from namzu_store.format.state import Traits
 from namzu_store.model import (
     Actor,
     Deliverable,
-    Edge,
     ExternalRef,
     KeyDecision,
     Note,
     Problem,
     Summary,
 )
-from namzu_store.operations import notes
-from namzu_store.transfer import lines
-from namzu_store.transfer.events import Conversation, Event, Fact, Unit
-from namzu_store.transfer.sources import legacy_runs
-from namzu_store.transfer.sources.legacy_runs import SESSION_VERSION, versioned
+from namzu_store.transfer.importers import files, legacy_runs
+from namzu_store.transfer.importers.events import (
+    Archived,
+    Event,
+    Found,
+    Ownership,
+    Parent,
+    ProjectNote,
+    ProjectSettings,
+    SourceSession,
+    Summarized,
+)
+from namzu_store.transfer.importers.legacy_runs import SESSION_VERSION, versioned
+from namzu_store.transfer.importers.source import EarlierImports, Source, Unit
 
 PROTOCOL = "legacy"
 _LIMITS = {
@@ -56,15 +59,15 @@ def find(path: str, problems: list[Problem]) -> list[Unit]:
     sessions: defaultdict[str, list[str]] = defaultdict(list)
     edges: dict[str, str] = {}
     projects, memory, dumps = [], [], {}
-    for file in lines.walk(root, problems, ("worktrees",)):
+    for file in files.walk(root, problems, ("worktrees",)):
         match file[len(root) + 1 :].split("/"):
             case ["state", "sessions.sqlite"] | ["projects", _, "sessions", _, *_, "history", _]:
-                lines.report(problems, file, None, "found and not read: we have no sample of it")
+                files.report(problems, file, None, "found and not read: we have no sample of it")
             case ["projects", project, "sessions", session, *rest] if rest:
                 sessions[f"{root}/projects/{project}/sessions/{session}"].append(file)
                 if rest[-1] == "subsession.json":
                     edge = versioned(file, SESSION_VERSION, problems)
-                    edges[lines.text(edge, "childSessionId") or ""] = file
+                    edges[foreign.text(edge, "childSessionId") or ""] = file
             case ["projects", project, "project.json"] if project.startswith("prj_") or ids.is_uuid(
                 project
             ):
@@ -76,31 +79,28 @@ def find(path: str, problems: list[Problem]) -> list[Unit]:
     units = [Unit([file], ("project", root)) for file in projects]
     if memory:
         units.append(Unit(memory, ("memory", root, projects)))
-    for folder, files in sessions.items():
+    for folder, paths in sessions.items():
         edge_file = edges.get(os.path.basename(folder))
-        runs = {part for file in files for part in file[len(folder) :].split("/")}
+        runs = {part for file in paths for part in file[len(folder) :].split("/")}
         more = [dumps[run] for run in sorted(runs & dumps.keys())] + (
             [edge_file] if edge_file else []
         )
-        units.append(Unit(files + more, ("session", root, folder, edge_file)))
+        units.append(Unit(paths + more, ("session", root, folder, edge_file)))
     return units
 
 
-def group(scope: Scope, changed: list[Unit]) -> list[list[Unit]]:
-    return [[unit] for unit in changed]
-
-
-def read(
-    scope: Scope, unit: Unit, problems: list[Problem], dry_run: bool
-) -> Iterator[Conversation]:
+def read(unit: Unit, problems: list[Problem], earlier: EarlierImports) -> Iterator[Found]:
     kind, root, *more = unit.hint
     with _reporting(unit.files[0], problems):
         if kind == "session":
-            yield from _Session(scope, root, more[0], problems).conversations(more[1])
+            yield from _SessionFolder(root, more[0], problems).sessions(more[1])
         elif kind == "project":
-            _project(scope, unit.files[0], problems, dry_run)
+            yield from _project(unit.files[0], problems)
         else:
-            _notes(scope, root, more[0], problems, dry_run)
+            yield from _notes(root, more[0], problems)
+
+
+SOURCE = Source(default_path, find, read)
 
 
 @contextmanager
@@ -109,39 +109,29 @@ def _reporting(file: str, problems: list[Problem]) -> Iterator[None]:
     try:
         yield
     except (ValueError, TypeError, AttributeError) as error:
-        lines.report(problems, file, None, f"a field is not as expected: {error}")
-
-
-def _owner(scope: Scope, data: Any) -> Scope:
-    name = lines.text(data, "tenantId")
-    return Scope(scope.home, Tenant.named(name)) if name and not scope.tenant.id else scope
+        files.report(problems, file, None, f"a field is not as expected: {error}")
 
 
 def _cwd(project: Any, folder: str) -> str:
-    return lines.text(project, "rootPath") or f"/legacy/{values.scrub(os.path.basename(folder))}"
+    return foreign.text(project, "rootPath") or f"/legacy/{values.scrub(os.path.basename(folder))}"
 
 
-def _project_log(scope: Scope, file: str, project: Any) -> ProjectLog:
-    return project_log.ensure(_owner(scope, project), _cwd(project, os.path.dirname(file)))
-
-
-def _project(scope: Scope, file: str, problems: list[Problem], dry_run: bool) -> None:
+def _project(file: str, problems: list[Problem]) -> Iterator[ProjectSettings]:
     project = versioned(file, SESSION_VERSION, problems)
-    if project is None or dry_run:
+    if project is None:
         return
-    log, config = _project_log(scope, file, project), project.get("config") or {}
+    config = project.get("config") or {}
     settings: dict[str, object] = {
-        ours: lines.count(config, theirs) for theirs, ours in _LIMITS.items() if theirs in config
+        ours: foreign.count(config, theirs) for theirs, ours in _LIMITS.items() if theirs in config
     }
-    if name := lines.text(project, "name"):
+    if name := foreign.text(project, "name"):
         settings["name"] = name
-    if not settings.keys() <= log.settings().keys():
-        log.configure(settings | log.settings())
+    yield ProjectSettings(
+        _cwd(project, os.path.dirname(file)), foreign.text(project, "tenantId"), settings
+    )
 
 
-def _notes(
-    scope: Scope, root: str, project_files: list[str], problems: list[Problem], dry_run: bool
-) -> None:
+def _notes(root: str, project_files: list[str], problems: list[Problem]) -> Iterator[ProjectNote]:
     """Memory belonged to the whole folder. It goes to that checkout's project, or the oldest."""
     projects = [(file, versioned(file, SESSION_VERSION, []) or {}) for file in project_files]
     file, project = min(
@@ -149,59 +139,50 @@ def _notes(
         key=lambda p: (p[1].get("rootPath") != os.path.dirname(root), str(p[1].get("createdAt"))),
         default=(f"{root}/project.json", {"rootPath": os.path.dirname(root)}),
     )
-    for entry in lines.document(f"{root}/memory/index.json", list[dict[str, Any]], problems) or ():
-        name = os.path.basename(lines.text(entry, "id") or "")
+    cwd, tenant = _cwd(project, os.path.dirname(file)), foreign.text(project, "tenantId")
+    for entry in files.document(f"{root}/memory/index.json", list[dict[str, Any]], problems) or ():
+        name = os.path.basename(foreign.text(entry, "id") or "")
         path = f"{root}/memory/content/{name}.json"
         content = versioned(path, 1, problems) or {}
-        created = lines.when(entry.get("createdAt"), ids.now())
+        created = times.when(entry.get("createdAt"), ids.now())
         note = Note(
             name,
             "",
-            lines.text(entry, "title") or name,
+            foreign.text(entry, "title") or name,
             content.get("content", ""),
             created,
-            lines.when(entry.get("updatedAt"), created),
+            times.when(entry.get("updatedAt"), created),
             entry.get("summary") or "",
             content.get("format", "text"),
             tuple(entry.get("tags") or ()),
             content.get("metadata") or {},
             entry.get("status", "active"),
         )
-        try:
-            data = notes.stored(note)
-        except ValueError as error:
-            lines.report(problems, path, None, error)
-            continue
-        if not dry_run:
-            log = _project_log(scope, file, project)
-            if (log.fact("note", name) or {}).get("updated_at", "") < note.updated_at:
-                log.put("note", data)
+        yield ProjectNote(cwd, tenant, note, path)
 
 
 def _actor(data: Any) -> Actor | None:
     for kind, key in (("user", "userId"), ("agent", "agentId"), ("system", "role")):
-        if lines.text(data, "kind") == kind and (name := lines.text(data, key)):
+        if foreign.text(data, "kind") == kind and (name := foreign.text(data, key)):
             return msgspec.convert({"id": name, "kind": kind}, Actor)
     return None
 
 
-class _Session:
-    def __init__(self, scope: Scope, root: str, folder: str, problems: list[Problem]) -> None:
+class _SessionFolder:
+    def __init__(self, root: str, folder: str, problems: list[Problem]) -> None:
         self._root, self._folder, self._problems = root, folder, problems
         project_folder = os.path.dirname(os.path.dirname(folder))
         project = versioned(f"{project_folder}/project.json", SESSION_VERSION, [])
         self._data = versioned(f"{folder}/session.json", SESSION_VERSION, problems) or {}
-        self._tenant = lines.text(self._data, "tenantId") or lines.text(project, "tenantId")
-        self._scope = _owner(scope, {"tenantId": self._tenant})
+        self._tenant = foreign.text(self._data, "tenantId") or foreign.text(project, "tenantId")
         self._cwd = _cwd(project, project_folder)
-        thread = lines.text(self._data, "topicId") or lines.text(self._data, "threadId")
+        thread = foreign.text(self._data, "topicId") or foreign.text(self._data, "threadId")
         self._thread = f"top_{thread[4:]}" if thread and thread.startswith("thd_") else thread
 
-    def _id(self, old: str) -> str:
-        return self._scope.tenant.session_id(ExternalRef(PROTOCOL, old))
-
-    def _told(self, name: str, at: str, events: Iterator[Event], edge: Edge | None) -> Conversation:
-        return Conversation(
+    def _session(
+        self, name: str, at: str, events: list[Event], parent: Parent | None
+    ) -> SourceSession:
+        return SourceSession(
             ref=ExternalRef(PROTOCOL, values.scrub(name)),
             cwd=self._cwd,
             at=at,
@@ -209,32 +190,33 @@ class _Session:
             agent="namzu",
             tenant=self._tenant,
             thread=self._thread,
-            traits=Traits(claim=Claim(edge) if edge else None),
+            parent=parent,
         )
 
-    def conversations(self, edge_file: str | None) -> Iterator[Conversation]:
+    def sessions(self, edge_file: str | None) -> Iterator[SourceSession]:
         folder, name = self._folder, os.path.basename(self._folder)
         dumps = [f"{folder}/runs/emergency", f"{self._root}/emergency"]
         runs = legacy_runs.runs_in(f"{folder}/runs", dumps, self._problems)
         history = legacy_runs.History(f"{folder}/messages.jsonl", runs, self._problems)
-        at = lines.when(self._data.get("createdAt"), history.began or lines.modified(folder))
+        at = times.when(self._data.get("createdAt"), history.began or files.modified(folder))
         events = [*history.events(at), *self._facts(at)]
-        yield self._told(name, at, iter(events), self._edge(edge_file, at))
+        yield self._session(name, at, events, self._parent(edge_file, at))
         delegating = [(name, run) for run in runs]
-        for parent, run in delegating:
+        for above, run in delegating:
             for child in legacy_runs.runs_in(f"{run.folder}/children", dumps, self._problems):
-                edge = Edge(self._id(parent), child.started_at, status="idle")
-                told = legacy_runs.History(None, [child], self._problems).events(child.started_at)
-                yield self._told(child.id, child.started_at, iter(list(told)), edge)
+                parent = Parent(ExternalRef(PROTOCOL, above), child.started_at)
+                history = legacy_runs.History(None, [child], self._problems)
+                events = list(history.events(child.started_at))
+                yield self._session(child.id, child.started_at, events, parent)
                 delegating.append((child.id, child))
 
-    def _edge(self, file: str | None, at: str) -> Edge | None:
+    def _parent(self, file: str | None, at: str) -> Parent | None:
         data = versioned(file, SESSION_VERSION, self._problems) if file else None
         if data is None:
             return None
         fields = {
-            "parent_id": self._id(lines.text(data, "parentSessionId") or ""),
-            "spawned_at": lines.when(data.get("spawnedAt"), at),
+            "ref": ExternalRef(PROTOCOL, foreign.text(data, "parentSessionId") or ""),
+            "spawned_at": times.when(data.get("spawnedAt"), at),
             "kind": data.get("kind"),
             "status": _EDGE_STATUS.get(str(data.get("status")), "idle"),
             "spawned_by": msgspec.to_builtins(_actor(data.get("spawnedBy"))),
@@ -243,35 +225,33 @@ class _Session:
             "group": data.get("broadcastGroupId"),
         }
         with _reporting(str(file), self._problems):
-            return msgspec.convert({key: value for key, value in fields.items() if value}, Edge)
+            return msgspec.convert({key: value for key, value in fields.items() if value}, Parent)
         return None
 
-    def _facts(self, at: str) -> Iterator[Fact]:
-        data, updated = self._data, lines.when(self._data.get("updatedAt"), at)
+    def _facts(self, at: str) -> Iterator[Event]:
+        data, updated = self._data, times.when(self._data.get("updatedAt"), at)
         file = f"{self._folder}/summary.json"
         with _reporting(file, self._problems):
             if summary := versioned(file, SESSION_VERSION, self._problems):
-                converted = self._summary(summary, updated)
-                yield Fact("summary", converted.at, msgspec.to_builtins(converted))
+                yield Summarized(self._summary(summary, updated))
         with _reporting(f"{self._folder}/session.json", self._problems):
             yield from self._ownership(data, updated)
 
-    def _ownership(self, data: dict[str, Any], updated: str) -> Iterator[Fact]:
-        traits = Traits(
-            actor=_actor(data.get("currentActor")),
-            previous_actors=tuple(filter(None, map(_actor, data.get("previousActors") or ()))),
-            owner_version=lines.count(data, "ownerVersion"),
-            held=data["status"] if data.get("status") in ("locked", "awaiting_merge") else None,
+    def _ownership(self, data: dict[str, Any], updated: str) -> Iterator[Event]:
+        yield Ownership(
+            updated,
+            _actor(data.get("currentActor")),
+            tuple(filter(None, map(_actor, data.get("previousActors") or ()))),
+            foreign.count(data, "ownerVersion"),
+            data["status"] if data.get("status") in ("locked", "awaiting_merge") else None,
         )
-        if described := msgspec.to_builtins(traits):
-            yield Fact("session", updated, described)
         if data.get("status") == "archived":
-            yield Fact("archived", updated, {})
+            yield Archived(updated)
 
     def _summary(self, data: dict[str, Any], otherwise: str) -> Summary:
-        at = lines.when(data.get("at"), otherwise)
+        at = times.when(data.get("at"), otherwise)
         decisions = tuple(
-            KeyDecision(lines.when(decision.get("at"), at), decision.get("summary", ""))
+            KeyDecision(times.when(decision.get("at"), at), decision.get("summary", ""))
             for decision in data.get("keyDecisions") or ()
         )
         deliverables = tuple(
@@ -280,7 +260,7 @@ class _Session:
                 item.get("path"),
                 item.get("contentHash"),
                 item.get("sizeBytes"),
-                item.get("sessionId") and self._id(item["sessionId"]),
+                item.get("sessionId") and str(item["sessionId"]),
                 item.get("messageId"),
                 item.get("storageRef"),
             )
@@ -288,7 +268,7 @@ class _Session:
         )
         outcome = data.get("outcome") or {}
         summary = Summary(
-            lines.text(data, "id") or self._id(at),
+            foreign.text(data, "id") or "",
             outcome.get("status", "succeeded"),
             data.get("agentSummary", ""),
             at,

@@ -1,9 +1,7 @@
-"""Reads other programs' JSON as people copy and edit it. A bad line costs that line."""
+"""Reads other programs' files as people copy and edit it. A bad line costs that line."""
 
-import json
 import os
 from collections.abc import Callable, Iterator
-from datetime import datetime
 from typing import Any, TypeVar
 
 import msgspec
@@ -18,7 +16,9 @@ T = TypeVar("T")
 
 MAX_SOURCE_LINE = 64 << 20
 _REPORTED_A_FILE = 100
-
+# For the sources, which do not import `log`.
+unless_unreadable = disk.unless_unreadable
+signature_of = scan.signature_of
 
 _decoders: dict[object, Callable[[bytes], Any]] = {}
 
@@ -92,45 +92,5 @@ def walk(path: str, problems: list[Problem], sparing: tuple[str, ...] = ()) -> l
     return sorted(found)
 
 
-def when(given: object, otherwise: str) -> str:
-    """ISO text or epoch milliseconds as the format spells a time."""
-    try:
-        if isinstance(given, str):
-            moment = datetime.fromisoformat(given)
-            spelled_so = len(given) == 24 and given[10] + given[19] + given[23] == "T.Z"
-            return given if spelled_so else times.timestamp(moment)
-        if isinstance(given, int | float) and 0 < given < 2.5e14:
-            return times.from_milliseconds(int(given))
-    except (ValueError, OverflowError):
-        pass
-    return otherwise
-
-
 def modified(path: str) -> str:
     return times.from_milliseconds(max(0, os.stat(path).st_mtime_ns // 1_000_000))
-
-
-def number(given: object) -> float | None:
-    """Also `100.0` and `"100"`, as a file that went through another program may have them."""
-    try:
-        found = msgspec.convert(given, float, strict=False)
-    except ValueError:
-        return None
-    return found if 0 <= found < 2**36 else None
-
-
-def count(holder: object, key: str) -> int:
-    given = holder.get(key, 0) if isinstance(holder, dict) else 0
-    return given if type(given) is int and 0 <= given < 2**36 else int(number(given) or 0)
-
-
-def likeness(value: object) -> str:
-    """The same for equal JSON, in whatever order its keys stand."""
-    return json.dumps(value, sort_keys=True)
-
-
-def text(holder: object, *keys: str) -> str | None:
-    """The non-empty string at a path of keys, if there is one."""
-    for key in keys:
-        holder = holder.get(key) if isinstance(holder, dict) else None
-    return values.scrub(holder[:4000]) if isinstance(holder, str) and holder else None

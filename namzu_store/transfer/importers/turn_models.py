@@ -2,7 +2,10 @@
 
 from collections.abc import Iterator
 
-from namzu_store.transfer.events import Event, Say
+from namzu_store.transfer.importers.events import (
+    Event,
+    Message,
+)
 
 _HELD_BACK = 200
 
@@ -14,14 +17,14 @@ def with_models(events: Iterator[Event]) -> Iterator[Event]:
 
     def release() -> Iterator[Event]:
         for event in waiting:
-            if isinstance(event, Say):
+            if isinstance(event, Message):
                 event.model = model
             yield event
         waiting.clear()
 
     for event in events:
         waiting.append(event)
-        answered = isinstance(event, Say) and event.model
+        answered = isinstance(event, Message) and event.model
         if answered or len(waiting) >= _HELD_BACK:
             model = answered or model
             yield from release()

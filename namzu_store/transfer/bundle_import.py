@@ -23,8 +23,8 @@ from namzu_store.log.reader import LogFile
 from namzu_store.model import ImportReport, Problem
 from namzu_store.operations import unpack
 from namzu_store.operations.unpack import Packed
-from namzu_store.transfer import lines
-from namzu_store.transfer.events import report_of
+from namzu_store.transfer.importers.files import document, report
+from namzu_store.transfer.reports import report_of
 
 
 def import_bundle(scope: Scope, path: str, dry_run: bool) -> ImportReport:
@@ -43,7 +43,7 @@ def import_bundle(scope: Scope, path: str, dry_run: bool) -> ImportReport:
                 except StorageError:
                     raise
                 except NamzuError as error:
-                    lines.report(problems, f"{path}:{packed.name}", None, error)
+                    report(problems, f"{path}:{packed.name}", None, error)
     return report_of(counts, problems)
 
 
@@ -135,7 +135,7 @@ def _add(scope: Scope, packed: Packed, files: dict[str, str]) -> None:
 
 
 def _tenants_project(scope: Scope, packed: Packed, described: str | None) -> ProjectLog:
-    project = lines.document(described, ProjectFile, []) if described else None
+    project = document(described, ProjectFile, []) if described else None
     if project:
         return project_log.ensure(scope, project.cwd, project.project_id)
     return project_log.ensure(scope, digests.of(packed.log).state.cwd or "/")

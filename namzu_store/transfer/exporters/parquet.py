@@ -13,10 +13,10 @@ import pyarrow.parquet
 from namzu_store import values
 from namzu_store.api.queries import scope_of
 from namzu_store.api.view import View
-from namzu_store.dialects import text
+from namzu_store.dialects import text, times
 from namzu_store.index.query import sql
 from namzu_store.log import disk
-from namzu_store.transfer import lines, page
+from namzu_store.transfer.transcripts import entries_of
 
 Batch = tuple[list[str], list[Any]]
 
@@ -58,8 +58,8 @@ def _type_of(column: str) -> Any:
 def _column(name: str, cells: list[Any]) -> Any:
     kind = _type_of(name)
     if kind == _TIME:
-        times = (lines.when(cell, "") for cell in cells)
-        cells = [datetime.fromisoformat(time) if time else None for time in times]
+        spelled = (times.when(cell, "") for cell in cells)
+        cells = [datetime.fromisoformat(time) if time else None for time in spelled]
     elif kind == pyarrow.bool_():
         cells = [None if cell is None else bool(cell) for cell in cells]
     return pyarrow.array(cells, kind)
@@ -99,7 +99,7 @@ def _messages(store: View) -> Iterator[Batch]:
     while sessions := store.sessions(1000, after=after, children=True, archived=True):
         after = sessions[-1].cursor
         for session in sessions:
-            for entry in page.entries(store, session):
+            for entry in entries_of(store, session):
                 if body := entry.body:
                     whole = values.dumps(body).decode()
                     words = values.scrub(text.words(body.get("content")))
