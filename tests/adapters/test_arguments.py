@@ -1,0 +1,27 @@
+import asyncio
+
+import pytest
+
+from namzu_store import InvalidInputError
+from namzu_store.adapters.claude_agent import NamzuSessionStore
+from namzu_store.adapters.langgraph import NamzuSaver
+from namzu_store.adapters.openai_agents import NamzuSession
+
+CALLS = {
+    "store": lambda store: NamzuSaver("home"),
+    "cwd": lambda store: NamzuSessionStore(store, cwd=3),
+    "session_id": lambda store: NamzuSession(5, store),
+    "items": lambda store: asyncio.run(NamzuSession("a", store).add_items([{"at": object()}])),
+    "limit": lambda store: asyncio.run(NamzuSession("a", store).get_items("all")),
+    "key": lambda store: asyncio.run(NamzuSessionStore(store).load("a")),
+    "entries": lambda store: asyncio.run(NamzuSessionStore(store).append({}, ["line"])),
+    "config": lambda store: NamzuSaver(store).get_tuple({}),
+    "thread_ids": lambda store: NamzuSaver(store).prune(5),
+}
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_an_argument_of_the_wrong_type_is_refused_by_name(store, name):
+    with pytest.raises(InvalidInputError, match=f"^{name}"):
+        CALLS[name](store)
+    assert store.sessions() == []
