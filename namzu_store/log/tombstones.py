@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 
 from namzu_store import values
-from namzu_store.dialects import text
+from namzu_store.dialects import bodies, text
 from namzu_store.errors import warn
 from namzu_store.format import chain, drafts, facts
 from namzu_store.format.chain import START, Draft
@@ -90,7 +90,7 @@ def _calls_only(body: Any) -> dict[str, Any] | None:
     if not isinstance(body, dict):
         return None
     if body.get("role") == "assistant":
-        calls = [drafts.tool_call(call.id, call.name or "", {}) for call in text.tool_calls(body)]
+        calls = [bodies.tool_call(call.id, call.name or "", {}) for call in text.tool_calls(body)]
         return {"role": "assistant", "toolCalls": calls} if calls else None
     results = [
         {"type": "tool_result", "tool_use_id": call_id, "is_error": is_error}

@@ -1,0 +1,129 @@
+"""Prints sessions, trees and search hits."""
+
+import os
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import click
+
+from namzu_store import Hit, Session, TreeNode
+from namzu_store.cli import terminal
+from namzu_store.cli.tables import print_table
+from namzu_store.cli.terminal import styled
+from namzu_store.render.text import clipped, counted, flat, minute, money, width
+
+SHORT_ID = 8
+_DEEPEST_INDENT = 12
+
+
+def _label(session: Session) -> str:
+    marks = [f"#{tag}" for tag in session.tags]
+    marks += ["[damaged]"] * session.damaged
+    marks += ["[archived]"] * (session.archived and session.status != "archived")
+    return " ".join([session.title or "(untitled)", *marks])
+
+
+def print_sessions(sessions: Sequence[Session]) -> None:
+    cells: dict[str, list[Any]] = {
+        "ID": [s.id[-SHORT_ID:] for s in sessions],
+        "UPDATED (UTC)": [minute(s.updated_at) for s in sessions],
+        "STATUS": [s.status for s in sessions],
+        "PROJECT": [os.path.basename(s.cwd or "") or s.project for s in sessions],
+        "TENANT": [s.tenant and s.tenant[-20:] for s in sessions],
+        "THREAD": [s.thread and s.thread[-20:] for s in sessions],
+        "OWNER": [s.actor and s.actor.id for s in sessions],
+        "PARENT": [s.parent_id and s.parent_id[-SHORT_ID:] for s in sessions],
+        "TURNS": [s.turns for s in sessions],
+        "TOKENS": [f"{s.tokens:,}" for s in sessions],
+        "COST": [money(s.cost) for s in sessions],
+        "TITLE": [_label(s) for s in sessions],
+    }
+    if len(set(cells["TENANT"])) == 1:
+        del cells["TENANT"]
+    shown = {name: column for name, column in cells.items() if any(c is not None for c in column)}
+    print_table(
+        list(shown),
+        zip(*shown.values(), strict=True),
+        right=("TURNS", "TOKENS", "COST"),
+        optional=(
+            "THREAD", "OWNER", "TURNS", "TOKENS", "PARENT", "TENANT", "COST", "PROJECT",
+            "UPDATED (UTC)",
+        ),
+    )  # fmt: skip
+
+
+def facts_of(session: Session) -> list[str]:
+    """The lines that head `show` and `drill`."""
+    edge, summary, fork = session.edge, session.summary, session.forked_from
+    used = [counted(session.turns, "turn"), counted(session.messages, "message")]
+    used += [counted(session.tool_calls, "tool call"), counted(session.tokens, "token")]
+    earlier = "".join(f", after {actor.id}" for actor in reversed(session.previous_actors))
+    facts = {
+        "id": session.id,
+        "status": session.status,
+        "project": session.cwd or session.project,
+        "when": f"{minute(session.created_at)} to {minute(session.updated_at)} UTC",
+        "used": f"{', '.join(used)}, cost {money(session.cost)}",
+        "model": session.model,
+        "tenant": session.tenant,
+        "thread": session.thread,
+        "owner": session.actor and f"{session.actor.id} (version {session.owner_version}){earlier}",
+        "parent": edge and f"{edge.parent_id} ({edge.kind}, {edge.status})",
+        "forked": fork and f"from {fork.session_id}",
+        "refs": ", ".join(f"{ref.protocol}:{ref.external_id}" for ref in session.refs),
+        "workspace": session.workspace and f"{session.workspace.path} ({session.workspace.kind})",
+        "summary": summary and f"{summary.outcome}: {summary.text}",
+        "bundle": session.bundle,
+        "log": session.log_path,
+    }
+    lines = [styled(flat(_label(session)), bold=True)]
+    return lines + [
+        styled(f"{name:<10}", dim=True) + flat(str(value)) for name, value in facts.items() if value
+    ]
+
+
+def print_tree(nodes: Sequence[TreeNode]) -> None:
+    branches: list[str] = []
+    continuing: set[int] = set()
+    for node in reversed(nodes):  # from the end, it is known whether a sibling follows
+        shown = range(max(1, node.level - _DEEPEST_INDENT), node.level)
+        stem = "".join("│ " if level in continuing else "  " for level in shown)
+        fork = "├ " if node.level in continuing else "└ "
+        branches.append(stem + fork if node.level else "")
+        continuing = {level for level in continuing if level < node.level} | {node.level}
+    rows = []
+    for node, branch in zip(nodes, reversed(branches), strict=True):
+        s = node.session
+        kind = s.edge.kind if s.edge else ""
+        totals = f"{s.tokens:,}", f"{node.total_tokens:,}", money(node.total_cost)
+        rows.append((s.id[-SHORT_ID:], s.status, kind, *totals, branch + _label(s)))
+    numbers = ("OWN TOKENS", "ALL TOKENS", "ALL COST")
+    headers = ("ID", "STATUS", "KIND", *numbers, "TITLE")
+    print_table(headers, rows, right=numbers, optional=("KIND", "OWN TOKENS", "STATUS"))
+
+
+def _highlighted(hit: Hit, room: int | None) -> str:
+    """On a narrow terminal the start gives way, so that the first match stays in sight."""
+    text, first = hit.snippet, hit.highlights[0][0] if hit.highlights else 0
+    done = max(0, first - room // 3) if room and width(text) > room else 0
+    parts = [("…" if done else "", False)]
+    for start, end in hit.highlights:
+        parts += [(flat(text[done:start]), False), (flat(text[start:end]), True)]
+        done = end
+    line, left = "", room or sys.maxsize
+    for part, marked in [*parts, (flat(text[done:]), False)]:
+        if left > 0:
+            shown = clipped(part, left)
+            line += styled(shown, "yellow", bold=True) if marked else shown
+            left -= width(part)
+    return line
+
+
+def print_hits(hits: list[Hit]) -> None:
+    room = terminal.columns()
+    for hit in hits:
+        where = flat(f"#{hit.seq} {hit.kind}  {minute(hit.ts)}  {hit.title or ''}")
+        where = clipped(where, room - SHORT_ID - 1) if room else where
+        click.echo(f"{styled(hit.session_id[-SHORT_ID:], 'cyan')} {styled(where, dim=True)}")
+        click.echo(f"  {_highlighted(hit, room and room - 2)}")

@@ -1,0 +1,94 @@
+"""Options and arguments that several commands share."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar, get_args
+
+import click
+
+from namzu_store import InvalidInputError, NamzuError, Status
+from namzu_store.cli.listings import SHORT_ID
+from namzu_store.cli.settings import Settings
+from namzu_store.dialects.times import moment
+from namzu_store.render.text import harmless
+
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+
+def _complete_id(ctx: click.Context, _: click.Parameter, typed: str) -> "list[CompletionItem]":
+    from click.shell_completion import CompletionItem
+
+    given = ctx.find_root().params
+    try:
+        view = Settings(ctx, given.get("home"), given.get("index"), given.get("tenant")).view()
+        recent = view.sessions(200, children=True, archived=True)
+    except (NamzuError, click.ClickException):
+        return []
+    return [
+        CompletionItem(spelling, help=harmless(session.title or ""))
+        for session in recent
+        for spelling in (
+            (session.id, session.id[-SHORT_ID:]) if typed else (session.id[-SHORT_ID:],)
+        )
+        if spelling.startswith(typed)
+    ]
+
+
+def time_value(ctx: click.Context, _: click.Parameter, given: str | None) -> str | None:
+    try:
+        return None if given is None else moment(given)
+    except InvalidInputError as error:
+        raise click.BadParameter(str(error)) from None
+
+
+id_argument = click.argument("id", shell_complete=_complete_id)
+ids_argument = click.argument("ids", nargs=-1, metavar="[ID]...", shell_complete=_complete_id)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON value.")
+yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
+dry_run_option = click.option("--dry-run", is_flag=True, help="Only say what would be done.")
+cold_folder_option = click.option(
+    "--to",
+    "folder",
+    type=click.Path(file_okay=False),
+    envvar="NAMZU_ARCHIVE",
+    show_envvar=True,
+    help="The folder for bundles.",
+)
+force_option = click.option("--force", is_flag=True, help="Even with uncommitted work.")
+
+
+def limit_option(default: int) -> Callable[[Command], Command]:
+    return click.option(
+        "--limit",
+        "-n",
+        type=click.IntRange(0),
+        default=default,
+        show_default=True,
+        help="0 for all.",
+    )
+
+
+def filter_options(*, everything: bool) -> Callable[[Command], Command]:
+    """With `everything`, children and archived sessions count unless they are turned off."""
+    options = [
+        click.option("--project", help="A slug, a name, or a directory such as '.'."),
+        click.option("--status", type=click.Choice(get_args(Status))),
+        click.option("--model", help="A model that the session used."),
+        click.option("--tag"),
+        click.option("--thread"),
+        click.option("--since", callback=time_value, help="An age (7d, 12h, 30m) or a UTC date."),
+        click.option("--until", callback=time_value, help="As --since; not included."),
+        click.option(
+            "--children/--no-children", default=everything, help="Take in child sessions."
+        ),
+        click.option("--archived/--no-archived", default=everything, help="Take in archived ones."),
+    ]
+
+    def decorate(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
