@@ -209,9 +209,6 @@ class Queries:
 
         return self._home.query(read)
 
-    def _log(self, id: str) -> str:
-        return self._scope.require(id).warm().path
-
     def _is_closed(self) -> bool:
         return self._home.closed
 
@@ -226,8 +223,8 @@ class Queries:
         Raises:
             DamagedDataError: The log is damaged, and `intact` is not set.
         """
-        path, size = self._log(id), arguments.limit(last, "last")
-        return [] if last == 0 else engine.reading.messages(path, size, intact)
+        log, size = engine.reading.SessionLog.of(self._scope, id), arguments.limit(last, "last")
+        return [] if last == 0 else engine.reading.messages(log, size, intact)
 
     def transcript(self, id: str, *, follow: bool = False) -> Iterator[Entry]:
         """Iterate over a session as people read it, past any damage.
@@ -236,7 +233,8 @@ class Queries:
             id: The session, as for `get`.
             follow: Then wait for more, until the store is closed.
         """
-        return engine.transcript.entries(self._log(id), follow=follow, is_closed=self._is_closed)
+        log = engine.reading.SessionLog.of(self._scope, id)
+        return engine.transcript.entries(log, follow=follow, is_closed=self._is_closed)
 
     def records(self, id: str, from_seq: int = 1) -> Iterator[LogRecord]:
         """Iterate over the log's lines as they are, replaced text included.
@@ -259,7 +257,8 @@ class Queries:
         """
         first = arguments.count(from_seq, "from_seq")
         quiet = None if timeout is None else arguments.seconds(timeout, "the timeout")
-        return engine.following.records(self._log(id), first, quiet, self._is_closed)
+        log = engine.reading.SessionLog.of(self._scope, id)
+        return engine.following.records(log, first, quiet, self._is_closed)
 
     def data(self, id: str, name: str) -> Iterator[DataEntry]:
         """Iterate over what `add_data` stored, newest first. Only what you take is read.
@@ -268,7 +267,8 @@ class Queries:
             id: The session, as for `get`.
             name: The name that it was stored under.
         """
-        return engine.reading.data(self._log(id), arguments.text(name, "the data's name"))
+        log = engine.reading.SessionLog.of(self._scope, id)
+        return engine.reading.data(log, arguments.text(name, "the data's name"))
 
 
 def scope_of(view: Queries) -> Scope:

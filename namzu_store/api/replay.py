@@ -15,9 +15,6 @@ class Replays:
     def __init__(self, scope: Scope) -> None:
         self._scope = scope
 
-    def _log(self, id: str) -> str:
-        return self._scope.require(id).warm().path
-
     def checkpoints(self, id: str) -> list[Checkpoint]:
         """List a session's checkpoints, oldest first.
 
@@ -27,7 +24,7 @@ class Replays:
         Raises:
             DamagedDataError: One is damaged. A short list would resume from the wrong point.
         """
-        with engine.reading.opened(self._log(id)) as log:
+        with engine.reading.SessionLog.of(self._scope, id).opened() as log:
             return engine.checkpoints.every(log)
 
     def checkpoint(self, id: str, checkpoint: str = "latest") -> Checkpoint:
@@ -37,7 +34,7 @@ class Replays:
             id: The session, as for `View.get`.
             checkpoint: Its id, or `latest`: the highest iteration of the last turn that has any.
         """
-        with engine.reading.opened(self._log(id)) as log:
+        with engine.reading.SessionLog.of(self._scope, id).opened() as log:
             return engine.checkpoints.named(log, arguments.text(checkpoint, "the checkpoint"))
 
     def completed_tools(self, id: str, turn_id: str | None = None) -> dict[str, CompletedTool]:
@@ -48,7 +45,7 @@ class Replays:
             turn_id: By default the last turn.
         """
         turn = arguments.optional(turn_id, str, "a turn's id")
-        return engine.tools.completed_tools(self._log(id), turn)
+        return engine.tools.completed_tools(engine.reading.SessionLog.of(self._scope, id), turn)
 
     def pending_decisions(self, id: str | None = None) -> list[Decision]:
         """List what paused turns wait on.
@@ -85,7 +82,7 @@ class Replays:
         if not isinstance(at_message, int):
             arguments.optional(at_message, str, "the message")
         return engine.replay.prepare(
-            self._scope.require(id).warm(),
+            engine.reading.SessionLog.of(self._scope, id),
             "emergency" if at_message is not None else arguments.text(checkpoint, "the checkpoint"),
             at_message,
             tuple(arguments.listed(mutations, ToolResponse, "the mutations")),

@@ -5,6 +5,8 @@ from typing import TypeVar
 
 import apsw
 
+from namzu_store.engine.finder import Place
+from namzu_store.engine.home import Home
 from namzu_store.engine.scope import Scope
 from namzu_store.errors import NotFoundError
 from namzu_store.format import ids
@@ -17,13 +19,36 @@ T = TypeVar("T")
 Reader = Callable[[apsw.Connection, Session], tuple[T, list[Session]]]
 """Gives an answer about a session, and the other sessions that it rests on."""
 
+_Attempt = Callable[[apsw.Connection], tuple[T | None, set[str]]]
+"""Gives an answer, and the files to check before it is trusted."""
+
 
 def about(scope: Scope, given: str, read: Reader[T]) -> T | None:
     """Answer, check those logs, and answer again if they changed."""
-    home, place = scope.home, scope.find(given)
-    session_id = place.id if place else given.lower()
-    if not ids.is_uuid(session_id):
+    place = scope.find(given)
+    if place is None and not ids.is_uuid(given.lower()):
         return None
+    answer, paths = scope.home.query(_attempt(scope.home, given, place, read))
+    if not scope.home.index.check(paths) and (answer is not None or place is None):
+        return answer
+    with scope.home.lock.between_moves():
+        return _until_checked(scope.home, _attempt(scope.home, given, scope.find(given), read))
+
+
+def _until_checked(home: Home, attempt: _Attempt[T]) -> T | None:
+    answer, paths = home.query(attempt)
+    for _ in range(100):
+        if not home.index.check(paths):
+            break
+        checked = paths
+        answer, paths = home.query(attempt)
+        if paths <= checked:
+            break
+    return answer
+
+
+def _attempt(home: Home, given: str, place: Place | None, read: Reader[T]) -> _Attempt[T]:
+    session_id = place.id if place else given.lower()
     own = home.relative(place.path) if place else None
 
     def attempt(db: apsw.Connection) -> tuple[T | None, set[str]]:
@@ -40,14 +65,7 @@ def about(scope: Scope, given: str, read: Reader[T]) -> T | None:
                 paths.update(layout.near(other.log_path, child_id))
         return answer, paths
 
-    for _ in range(100):
-        answer, paths = home.query(attempt)
-        if not home.index.check(paths):
-            break
-        answer, more = home.query(attempt)
-        if more <= paths:
-            break
-    return answer
+    return attempt
 
 
 def required(scope: Scope, given: str, read: Reader[T]) -> T:

@@ -3,6 +3,7 @@
 import os
 from typing import NamedTuple
 
+from namzu_store.engine.home_lock import HomeLock
 from namzu_store.errors import RefusedError
 from namzu_store.format import ids
 from namzu_store.index.keeper import Index
@@ -33,8 +34,8 @@ class Place(NamedTuple):
 
 
 class Finder:
-    def __init__(self, home: str, index: Index) -> None:
-        self._home, self._index = home, index
+    def __init__(self, home: str, index: Index, lock: HomeLock) -> None:
+        self._home, self._index, self._lock = home, index, lock
         self._places: dict[str, Place] = {}
         self._own_census: Census | None = None
         self._probes = 0
@@ -60,7 +61,10 @@ class Finder:
         self._places.pop(session_id, None)
         if not ids.is_uuid(session_id):  # a log may name anything as its parent or child
             return None
-        with disk.reporting(f"look for session {session_id} in", self._home):
+        with (
+            disk.reporting(f"look for session {session_id} in", self._home),
+            self._lock.between_moves(),
+        ):
             found = self._paths(session_id, walk)
             return self.remember(session_id, copies.best(found)) if found else None
 

@@ -44,7 +44,6 @@ class Home:
     ) -> None:
         self.path, self.durable, self._recovery = path, durable, recovery
         self.index = Index(path, index)
-        self.finder = Finder(path, self.index)
         # Not in a cycle, so that a store that nobody closed lets go of its index when dropped.
         self._self: Home = weakref.proxy(self)
         home = self._self
@@ -53,6 +52,7 @@ class Home:
             lambda: recovery().finish_change(home),
             lambda: recovery().dispose_of_workspaces(home),
         )
+        self.finder = Finder(path, self.index, self.lock)
         self.writers: weakref.WeakSet[Closable] = weakref.WeakSet()
         self.closed = False
         self._journals: list[Journals] = []  # of two that racing threads make, the first counts

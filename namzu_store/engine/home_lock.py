@@ -4,10 +4,12 @@ must not race. docs/contributing.md has the order of locks."""
 import os
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from itertools import count
 
 from namzu_store.log import disk, layout, locks
+
+_READERS_PATIENCE = 2.0
 
 _this_thread = threading.local()
 os.register_at_fork(after_in_child=lambda: _this_thread.__dict__.clear())
@@ -31,6 +33,13 @@ class HomeLock:
 
     def exclusive(self) -> AbstractContextManager[bool]:
         return self._recovered(shared=False)
+
+    def between_moves(self) -> AbstractContextManager[None]:
+        """For a reader: no log moves during the block. A stopped process delays it only briefly."""
+        is_held = self._home in _this_thread.__dict__.get("homes", ())
+        if is_held or not os.access(self._folder, os.R_OK):
+            return nullcontext()
+        return locks.holding(self._folder, shared=True, patience=_READERS_PATIENCE)
 
     @contextmanager
     def _recovered(self, *, shared: bool) -> Iterator[bool]:

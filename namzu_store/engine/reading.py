@@ -1,8 +1,11 @@
 """Reads a session's messages, turns and data back from its log."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from typing import NamedTuple
 
+from namzu_store.engine.finder import Finder, Place
+from namzu_store.engine.scope import Scope
 from namzu_store.errors import DamagedDataError, NotFoundError
 from namzu_store.format import facts, fold
 from namzu_store.format import records as r
@@ -13,15 +16,28 @@ from namzu_store.model import Body, DataEntry
 _FOLDED_WHOLE_UP_TO = 256 << 10
 
 
-@contextmanager
-def opened(path: str) -> Iterator[LogFile]:
-    with disk.reporting("read", path):
-        try:
-            log = LogFile(path)
-        except FileNotFoundError:
-            raise NotFoundError(f"{path} was deleted or moved just now") from None
-        with log:
+class SessionLog(NamedTuple):
+    """A log to read. It is followed when its project moves or its parent is archived."""
+
+    finder: Finder
+    place: Place
+
+    @classmethod
+    def of(cls, scope: Scope, given: str) -> "SessionLog":
+        return cls(scope.home.finder, scope.require(given).warm())
+
+    @contextmanager
+    def opened(self) -> Iterator[LogFile]:
+        with disk.reporting("read", self.place.path), self._open() as log:
             yield log
+
+    def _open(self) -> LogFile:
+        place: Place | None = self.place
+        while place and not place.cold:
+            with suppress(FileNotFoundError):
+                return LogFile(place.path)
+            place = self.finder.locate(place.id)
+        raise NotFoundError(f"{self.place.path} was deleted or archived just now")
 
 
 def load(log: str, slots: Iterable[fold.Slot], *, intact: bool = False) -> list[Body]:
@@ -37,8 +53,9 @@ def load(log: str, slots: Iterable[fold.Slot], *, intact: bool = False) -> list[
     return bodies
 
 
-def messages(path: str, last: int | None, intact: bool) -> list[Body]:
-    with opened(path) as log:
+def messages(session: SessionLog, last: int | None, intact: bool) -> list[Body]:
+    with session.opened() as log:
+        path = log.path
         if last is not None and not intact and log.stamp.size > _FOLDED_WHOLE_UP_TO:
             return _window_from_end(log, last)
         slots = fold.fold(log.records(intact=intact))
@@ -121,9 +138,10 @@ def turn_records(log: LogFile, turn_id: str | None) -> list[r.Record]:
     return []
 
 
-def data(path: str, name: str) -> Iterator[DataEntry]:
+def data(session: SessionLog, name: str) -> Iterator[DataEntry]:
     action = f"{facts.ACTION_PREFIX}data"
-    with opened(path) as log:
+    with session.opened() as log:
+        path = log.path
         for record, _ in log.backwards(action.encode()):
             if type(record) is not r.Audit or record.action != action:
                 continue

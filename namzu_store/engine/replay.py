@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from namzu_store.dialects import text
 from namzu_store.engine import checkpoints, reading
-from namzu_store.engine.finder import Place
 from namzu_store.errors import MutationNotApplicableError, NotFoundError
 from namzu_store.format import drafts, fold, ids
 from namzu_store.format import records as r
@@ -13,16 +12,21 @@ from namzu_store.model import Attribution, Body, Replay, ToolResponse
 
 
 def prepare(
-    place: Place, checkpoint: str, at_message: str | int | None, mutations: tuple[ToolResponse, ...]
+    session: reading.SessionLog,
+    checkpoint: str,
+    at_message: str | int | None,
+    mutations: tuple[ToolResponse, ...],
 ) -> Replay:
-    with reading.opened(place.path) as log:
+    with session.opened() as log:
         whole = at_message is not None or checkpoint == "emergency"
         point = None if whole else checkpoints.named(log, checkpoint)
         through = point.through_seq if point else _seq_of(log, at_message)
-        bodies = reading.load(place.path, fold.fold(_up_to(log, through)))
+        bodies = reading.load(log.path, fold.fold(_up_to(log, through)))
     for mutation in mutations:
         _inject_tool_response(bodies, mutation)
-    attribution = Attribution(place.id, ids.now(), through, point.id if point else None, mutations)
+    attribution = Attribution(
+        session.place.id, ids.now(), through, point.id if point else None, mutations
+    )
     return Replay(bodies, point, attribution)
 
 

@@ -32,7 +32,7 @@ class _EntryBuilder:
     """`look_ahead` learns what later records change, and `build` then gives the entries."""
 
     def __init__(self, path: str) -> None:
-        self._path = path
+        self.path = path
         self._seen: set[str] = set()
         self._shown_ids: set[str] = set()
         self._repeated: dict[str, fold.Source] = {}
@@ -81,14 +81,14 @@ class _EntryBuilder:
                 self._shown_ids.add(key)
                 self._announced.update(call.id for call in text.tool_calls(record.content or {}))
                 source = self._replaced.get(key, self._repeated.get(key, fold.source_of(record)))
-                for body in spills.bodies(self._path, record.seq, source):
+                for body in spills.bodies(self.path, record.seq, source):
                     yield from self._message(record, body)
             case r.ToolExecuting(tool_use_id=key):
                 self._names[key] = record.tool_name
                 if key not in self._announced:
                     spill = spills.reference_in(record.input, "$spilledInput")
                     given = (
-                        spills.read_json(self._path, record.seq, spill) if spill else record.input
+                        spills.read_json(self.path, record.seq, spill) if spill else record.input
                     )
                     yield entry("tool_call", _shown(given), name=record.tool_name, call_id=key)
             case r.ToolCompleted(tool_use_id=key) if record.seq not in self._repeated_results:
@@ -96,14 +96,14 @@ class _EntryBuilder:
                 name, is_error = record.tool_name, record.is_error
                 yield entry("tool_result", said, name=name, is_error=is_error, call_id=key)
             case r.Compaction():
-                bodies = spills.bodies(self._path, record.seq, record.summary)
+                bodies = spills.bodies(self.path, record.seq, record.summary)
                 said = "\n".join(text.displayed(body)[1] for body in bodies)
                 yield entry("compaction", said or _COMPACTIONS.get(record.strategy, ""))
             case r.TurnStarted():
                 self._answered, self._announced = False, set()
             case r.TurnCompleted() if record.result and not self._answered:
                 spill = record.result_spill
-                whole = spills.read(self._path, record.seq, spill) if spill else None
+                whole = spills.read(self.path, record.seq, spill) if spill else None
                 yield entry("answer", whole.decode(errors="replace") if whole else record.result)
             case r.TurnFailed() if fold.withdraws(record):
                 yield entry("notice", f"{_WITHDRAWN}: {record.error}")
@@ -147,15 +147,18 @@ class _EntryBuilder:
             yield Entry(record.seq, record.ts, **part, message_id=record.message_id, body=whole)
 
 
-def entries(path: str, *, follow: bool, is_closed: Callable[[], bool]) -> Iterator[Entry]:
-    builder = _EntryBuilder(path)
-    with reading.opened(path) as log:
+def entries(
+    session: reading.SessionLog, *, follow: bool, is_closed: Callable[[], bool]
+) -> Iterator[Entry]:
+    with session.opened() as log:
+        builder = _EntryBuilder(log.path)
         if not log.stamp.size:
             yield Entry(1, "", "damage", "The log is empty.", is_error=True)
         builder.look_ahead(log.salvage())
         yield from builder.build(log.salvage())
         head = next((head for _, head in log.backwards()), START) if follow else None
     if head is not None:
-        for _, batch in following.arriving(path, head, None, is_closed):
+        for log, batch in following.arriving(session, head, None, is_closed):
+            builder.path = log.path
             builder.look_ahead(batch.records)
             yield from builder.build(batch.records)

@@ -5,6 +5,7 @@ import re
 import time
 from functools import lru_cache
 
+from namzu_store import lazy
 from namzu_store.dialects.times import from_milliseconds
 
 UUID_PATTERN = r"[0-9a-fA-F]{8}-[0-9a-fA-F]{4}-[0-9a-fA-F]{4}-[0-9a-fA-F]{4}-[0-9a-fA-F]{12}"
@@ -40,10 +41,10 @@ def new_id() -> str:
 
 def derived_id(*parts: str) -> str:
     """The version 5 UUID that these names always give."""
-    import hashlib  # loading OpenSSL is a sixth of the start-up of `ls`
+    hashlib = lazy.module("hashlib")  # loading OpenSSL is a sixth of the start-up of `ls`
 
     name = "".join([f"{len(part)}:{part}" for part in parts]).encode("utf-8", "surrogatepass")
-    h = hashlib.sha1(_NAMESPACE + name, usedforsecurity=False).hexdigest()
+    h: str = hashlib.sha1(_NAMESPACE + name, usedforsecurity=False).hexdigest()
     return f"{h[:8]}-{h[8:12]}-5{h[13:16]}-{_VARIANT[h[16]]}{h[17:20]}-{h[20:32]}"
 
 

@@ -34,7 +34,8 @@ def _cause(error: BaseException, path: str) -> BaseException:
                 room = os.statvfs(folder)
         except OSError as found:
             return found
-        if room.f_bavail * room.f_frsize < _NEARLY_FULL:
+        has_no_inodes = room.f_files and room.f_favail < 3  # some file systems count none
+        if has_no_inodes or room.f_bavail * room.f_frsize < _NEARLY_FULL:
             code = errno.ENOSPC
         elif not os.access(folder, os.W_OK):
             code = errno.EACCES

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, TypeVar
 import apsw
 
 from namzu_store.errors import ClosedError, StorageError, warn
-from namzu_store.index import failures, tables, writes
+from namzu_store.index import build, failures, tables, writes
 from namzu_store.index.build import changes
 from namzu_store.index.database import Database
 from namzu_store.index.failures import IndexUnavailableError
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-WATCHER_LOCK = "lock"
+WATCHER_LOCK = f"lock-{tables.VERSION}"  # a watcher of another release keeps other rows
 ASK = "ask-"
 _ANSWER_WITHIN = 1.0
 _TRIES = 4
@@ -201,8 +201,6 @@ class Index:
 
         An index that cannot be written is discarded: that is the only way to leave no trace.
         """
-        from namzu_store.index.build import erase
-
         failure: list[BaseException] = []
         removed = False
 
@@ -218,7 +216,7 @@ class Index:
             if any(map(os.path.exists, self.database.location)):
                 with self.database.connection() as db:
                     with tables.writing(db, tables.SHORT_WAIT):
-                        erase.erase(db, self.home, paths, remove)
+                        build.erase.erase(db, self.home, paths, remove)
                     db.set_busy_timeout(_READERS_WAIT_MS)
                     if db.execute("PRAGMA wal_checkpoint(TRUNCATE)").get[0]:
                         self.database.replace_with_copy(db)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 import apsw
 
-from namzu_store.index import tables, writes
+from namzu_store.index import build, tables, writes
 from namzu_store.index.build import changes
 from namzu_store.index.database import Database
 from namzu_store.index.stand_in import StandIn
@@ -79,10 +79,8 @@ class Replica:
         with self._database.connection() as db:
             generation = self._database.generation
             if afresh or self._differs(db, scope):
-                from namzu_store.index.build import sync
-
                 with tables.writing(db, patience):
-                    work = sync.run(db, self._home, scope, afresh=afresh, progress=progress)
+                    work = build.sync.run(db, self._home, scope, afresh=afresh, progress=progress)
                 self.census = work.census or self.census
                 for path in work.unread:
                     self._writes.note(path)

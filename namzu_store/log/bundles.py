@@ -1,5 +1,6 @@
 """Bundles: sessions' files, byte for byte, in a .tar.gz that ends with a manifest of hashes."""
 
+import errno
 import io
 import os
 import re
@@ -138,8 +139,10 @@ def _unpack(archive: tarfile.TarFile, staging: str | None) -> dict[str, str]:
         wanders = not {"", ".", ".."}.isdisjoint(name.split("/"))
         if not file or wanders or not _MEMBER.fullmatch(name) or name in hashes:
             raise ValueError(f"{name!r:.200} is not a file of a session")
-        if len(hashes) >= MAX_FILES or (staging and member.size > shutil.disk_usage(staging).free):
-            raise ValueError(f"it has over {MAX_FILES:,} files, or more than the disk can take")
+        if len(hashes) >= MAX_FILES:
+            raise ValueError(f"it has over {MAX_FILES:,} files")
+        if staging and member.size > shutil.disk_usage(staging).free:
+            raise OSError(errno.ENOSPC, f"no room for a file of {member.size:,} bytes")
         source = _Hashing(file)
         places[name] = f"{staging}/{len(places)}" if staging else ""
         if staging:

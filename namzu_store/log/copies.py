@@ -1,5 +1,6 @@
 """Which of several files of one session is the one that counts."""
 
+from namzu_store import lazy
 from namzu_store.log import disk, layout
 
 
@@ -14,8 +15,7 @@ def best(paths: list[str]) -> str:
 
 
 def _rank_of_file(path: str) -> tuple[bool, int, str]:
-    from namzu_store.log import digests  # slow to import, and few sessions have copies
-
+    digests = lazy.module("namzu_store.log.digests")  # few sessions have copies
     records = 0
     with disk.unless_unreadable():
         records = digests.of(path).state.head.seq

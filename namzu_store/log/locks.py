@@ -75,14 +75,20 @@ def is_held(path: str) -> bool:
 
 
 @contextmanager
-def holding(path: str, *, shared: bool = False) -> Iterator[None]:
-    """Wait for the lock on a file or folder that exists."""
+def holding(path: str, *, shared: bool = False, patience: float | None = None) -> Iterator[None]:
+    """Wait for the lock on a file or folder that exists. After `patience`, go on without it."""
+    mode = fcntl.LOCK_SH if shared else fcntl.LOCK_EX
     with disk.reporting("lock", path):
         fd = os.open(path, os.O_RDONLY)
     try:  # either step frees the lock, and Ctrl-C can cut out only one
         try:
             _held.add(fd)
-            fcntl.flock(fd, fcntl.LOCK_SH if shared else fcntl.LOCK_EX)
+            if patience is None:
+                fcntl.flock(fd, mode)
+            else:
+                deadline = time.monotonic() + patience
+                while not _attempt(fd, mode) and time.monotonic() < deadline:
+                    time.sleep(0.001)
             yield
         finally:
             unlock(fd)

@@ -5,7 +5,6 @@ A tombstone keeps enough of a log to derive its turns, calls and edges, and no b
 
 import os
 from collections.abc import Iterator
-from datetime import datetime
 from typing import Any
 
 import msgspec
@@ -21,7 +20,6 @@ from namzu_store.log import bundles, disk, layout
 from namzu_store.log.reader import LogFile
 from namzu_store.model import Problem
 
-_WRITTEN_WITHIN = 5.0
 _KEPT_FIELDS = {
     "turn_started": ("userMessageId", "config", "origin"),
     "turn_paused": ("checkpointId",),
@@ -99,14 +97,13 @@ def _calls_only(body: Any) -> dict[str, Any] | None:
     return {"role": "tool", "content": results} if results else None
 
 
-def owns_bundle(home: str, path: str, state: State) -> bool:
+def owns_bundle(home: str, state: State) -> bool:
     """Whether this is the home that made the bundle, perhaps renamed, and not a copy of it."""
     tombstone = state.tombstone
     if tombstone is None or not os.path.basename(tombstone.bundle).startswith(state.id or "/"):
         return False
-    if tombstone.made_in is None:  # the first release's: copying it would have changed its ctime
-        made = datetime.fromisoformat(state.updated_at).timestamp()
-        return abs(os.stat(path).st_ctime - made) < _WRITTEN_WITHIN
+    if tombstone.made_in is None:  # the first release did not say, and a wrong guess loses it
+        return False
     made_in, inode = tombstone.made_in
     return inode == _identity(home)[1] and (made_in == home or not os.path.exists(made_in))
 
@@ -122,9 +119,7 @@ def check_bundle(home: str, name: str, state: State) -> Iterator[Problem]:
     except OSError as error:
         disk.raise_if_passing(error)
         detail = f"{tombstone.bundle} cannot be read ({error.strerror}); {advice}"
-        if os.path.isdir(os.path.dirname(tombstone.bundle)) or owns_bundle(
-            home, f"{home}/{name}", state
-        ):
+        if os.path.isdir(os.path.dirname(tombstone.bundle)) or owns_bundle(home, state):
             yield Problem(name, "missing_bundle", None, detail)
         else:  # a copy on another machine cannot be expected to reach the folder
-            warn(f"{name} was archived by another copy of this home, and {detail}")
+            warn(f"{name} may have been archived by another copy of this home, and {detail}")

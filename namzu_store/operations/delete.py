@@ -114,10 +114,10 @@ def _intent(home: Home, members: list[family.Member]) -> intents.Intent:
             intent.workspaces.append(workspace)
     for member in members:
         stone = member.state.tombstone
-        if stone and tombstones.owns_bundle(home.path, member.place.path, member.state):
+        if stone and tombstones.owns_bundle(home.path, member.state):
             intent.bundles.append(stone.bundle)
         elif stone:
-            warn(f"the bundle {stone.bundle} stays: another copy of this home made it")
+            warn(f"the bundle {stone.bundle} stays: another copy of this home may need it")
     return intent
 
 

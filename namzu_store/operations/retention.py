@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from namzu_store.engine.home import Home
 from namzu_store.engine.scope import Scope
-from namzu_store.errors import RefusedError, SessionBusyError, WorkspaceError
+from namzu_store.errors import RefusedError, SessionBusyError, WorkspaceError, warn
 from namzu_store.index.query import listing
 from namzu_store.index.query.filters import Filter
 from namzu_store.log import disk, lease
@@ -36,7 +36,11 @@ def _retire(home: Home, session: Session, folder: str | None) -> None:
     log = f"{home.path}/{session.log_path}"
     with disk.reporting("read", log):
         lease.require_no_writer(log)
-        archive.require_no_child_at_work(home, log)
+        try:
+            archive.require_no_child_at_work(home, log)
+        except SessionBusyError as error:
+            warn(f"session {session.id} is due, but stays while a child is open: {error}")
+            raise
     if folder:
         archive.put(home, session.id, folder)
     elif session.workspace:

@@ -42,7 +42,7 @@ class StoredImports:
         paid: dict[str, PaidTurn] = {}
         for place in filter(None, map(self._scope.home.finder.locate, sorted(session_ids))):
             turn = PaidTurn()
-            with reading.opened(place.path) as log:
+            with reading.SessionLog(self._scope.home.finder, place).opened() as log:
                 for record in log.records(intact=True):
                     if isinstance(record, r.Message) and record.content:
                         source = record.content.get("source")

@@ -38,9 +38,9 @@ class Stored(msgspec.Struct):
     ends_on_start: bool = False
 
     @classmethod
-    def of(cls, path: str) -> "Stored":
+    def of(cls, session: reading.SessionLog) -> "Stored":
         stored, running = cls(), NOTHING
-        with reading.opened(path) as log:
+        with session.opened() as log:
             for record in log.records():
                 if not (ids.is_uuid(record.id) and ids.is_derived(record.id)):
                     continue
@@ -302,13 +302,17 @@ def record(
         message = f"session {session_id} is in cold storage; restore it to import what is new"
         raise RefusedError(message, reason="archived")
     if dry_run:
-        stored = Stored.of(place.path) if place else Stored()
+        stored = Stored.of(reading.SessionLog(scope.home.finder, place)) if place else Stored()
         recorder = Recorder(None, stored, scope.tenant, session)
         _take_all(recorder, session, source, problems)
         is_new = place is None
     else:
         with _journal(scope, session_id, session) as (journal, is_new), journal.batch():
-            stored = Stored() if is_new else Stored.of(journal.path)
+            stored = (
+                Stored()
+                if is_new
+                else Stored.of(reading.SessionLog(scope.home.finder, journal.place))
+            )
             recorder = Recorder(journal, stored, scope.tenant, session)
             _take_all(recorder, session, source, problems)
     return "added" if is_new else "updated" if recorder.changed else "unchanged", recorder.messages

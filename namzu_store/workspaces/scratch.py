@@ -4,12 +4,13 @@ import os
 import stat
 from pathlib import Path
 
+from namzu_store import lazy
 from namzu_store.errors import WorkspaceError
 from namzu_store.log import disk
 
 
 def scratch_folder(slug: str, session_id: str) -> Path:
-    import tempfile  # too slow to load for every command
+    tempfile = lazy.module("tempfile")  # too slow to load for every command
 
     top = f"{os.environ.get('TMPDIR') or tempfile.gettempdir()}/namzu-{os.getuid()}"
     with disk.reporting("make", top):

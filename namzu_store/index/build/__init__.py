@@ -1,1 +1,12 @@
 """Turns records into rows."""
+
+from typing import TYPE_CHECKING
+
+from namzu_store import lazy
+
+if TYPE_CHECKING:
+    from namzu_store.index.build import erase, sync
+
+    __all__ = ["erase", "sync"]
+else:
+    __getattr__ = lazy.submodules(__name__)
