@@ -9,6 +9,11 @@ from tests import support
 from tests.format_checker import check_home
 
 
+def pytest_ignore_collect(collection_path):
+    """By default pytest passes over any folder named `build`, and says nothing."""
+    return False if collection_path == support.ROOT / "tests/index/build" else None
+
+
 @pytest.fixture(autouse=True)
 def private_environment(tmp_path, monkeypatch):
     """No test may reach the real ~/.namzu, ~/.claude or ~/.codex."""
