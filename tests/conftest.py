@@ -7,6 +7,7 @@ import pytest
 import namzu_store
 from tests import support
 from tests.format_checker import check_home
+from tests.support import NASTY, say
 
 
 def pytest_ignore_collect(collection_path):
@@ -92,3 +93,18 @@ def repository(tmp_path):
     script = f"git init -q && git add . && git {identity} commit -qm first"
     subprocess.run(script, shell=True, cwd=folder, check=True)
     return folder
+
+
+@pytest.fixture
+def nasty_family(store):
+    with (
+        store.create_session("/work", NASTY, tags=[NASTY]) as session,
+        session.turn(NASTY, model=NASTY) as turn,
+    ):
+        turn.tool_result(turn.tool_call(NASTY, {NASTY: NASTY}), NASTY)
+        turn.add_message(say("x" * (5 << 20)))
+        turn.add_usage(prompt_tokens=5, cost=0.25)
+        turn.checkpoint()
+        with turn.spawn(NASTY) as child:
+            child.add_message("from the child")
+    return session.id

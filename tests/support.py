@@ -18,6 +18,8 @@ TABLES = [
     "sessions", "turns", "tool_calls", "external_refs", "problems", "tags", "edges", "handoffs",
     "summaries", "workspaces", "checkpoints", "decisions", "projects", "threads", "notes",
 ]  # fmt: skip
+NASTY = '</pre><script>alert(1)</script><img src=x onerror="x"> ``` # [a](b) &amp;'
+BIG = "x" * (5 << 20)
 
 
 def sample(name, to):
@@ -117,3 +119,20 @@ def chat(store, prompt="hello", cwd="/work", **options):
         turn.add_message(say("hi"))
         turn.add_usage(prompt_tokens=10, cost=0.5)
     return session.id
+
+
+def kinds(store):
+    return [(problem.kind, problem.seq) for problem in store.sync().problems]
+
+
+def shown(store, id):
+    return [(entry.kind, entry.text) for entry in store.transcript(id)]
+
+
+def git(folder, *arguments):
+    identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+    return subprocess.check_output(["git", "-C", folder, *identity, *arguments], text=True).strip()
+
+
+def branches(repository):
+    return git(repository, "branch", "--list", "namzu/*", "--format=%(refname:short)").split()

@@ -121,3 +121,12 @@ class Codex:
         return write(
             Path(folder, "sessions/2026/03/01", f"rollout-2026-{self.id}.jsonl"), self.lines
         )
+
+
+def counts(report):
+    return report.added, report.updated, report.unchanged, len(report.unreadable)
+
+
+def facts(store, id):
+    s = store.get(id)
+    return s.turns, s.messages, s.tool_calls, s.tokens, s.cost, s.status, store.messages(id)

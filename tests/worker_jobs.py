@@ -1,4 +1,4 @@
-"""What tests/test_workers.py has workers run. It imports little, so that they start quickly."""
+"""What tests/log/test_workers.py has workers run. It imports little, so that they start quickly."""
 
 import errno
 import logging

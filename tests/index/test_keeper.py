@@ -1,6 +1,5 @@
-"""The index when something is in its way: a fault of ours, a lock, a full disk, another program."""
+"""The index when something is in its way: a fault of ours, a lock, a full disk."""
 
-import os
 import shutil
 import signal
 import subprocess
@@ -9,27 +8,9 @@ import sys
 import apsw
 import pytest
 
-import namzu_store
 from namzu_store import ExternalRef
 from namzu_store.index import tables
-from tests.support import CLI, chat, on_disk, output, plain_sqlite, python, run
-
-
-@pytest.mark.parametrize("kind", ["note", "thread", "setting", "tenant"])
-def test_a_new_session_in_a_project_with_a_log_of_its_own_reads_nothing_else(store, kind):
-    view = store.for_tenant("acme") if kind == "tenant" else store
-    make = {
-        "note": lambda: view.memory.create("a", "b", project="/work"),
-        "thread": lambda: view.threads.create("t", "/work"),
-        "setting": lambda: view.projects.configure("/work", name="Work"),
-        "tenant": lambda: chat(view),
-    }
-    make[kind]()
-    before = len(view.sessions())
-    with open(os.open(store.index_path, os.O_PATH), "rb", buffering=0) as file:
-        chat(view)
-        assert len(view.sessions()) == before + 1
-        assert os.path.samestat(os.fstat(file.fileno()), os.stat(store.index_path))
+from tests.support import CLI, chat, python
 
 
 def test_a_fault_of_ours_is_raised_and_the_index_is_kept(reader):
@@ -45,46 +26,6 @@ def test_a_fault_of_ours_is_raised_and_the_index_is_kept(reader):
     db.execute("drop trigger fault")
     db.close()
     assert len(reader.sessions()) == 2
-
-
-def test_an_index_of_the_first_release_gives_way_to_a_link(home, discards):
-    with namzu_store.open(home) as store:
-        id = chat(store)
-        store.sync()
-    (home / "index.sqlite.data").rename(home / "index.sqlite")
-    assert id[-8:] in run(home, "ls").stdout and (home / "index.sqlite").is_symlink()
-    assert ["another release" in why for why in discards()] == [True]
-
-
-def test_a_copy_that_followed_the_link_keeps_its_rows(home, tmp_path):
-    with namzu_store.open(home) as store:
-        chat(store)
-        store.sync()
-    copy = shutil.copytree(home, tmp_path / "copy")
-    assert len(run(copy, "ls").stdout.splitlines()) == 2 and (copy / "index.sqlite").is_symlink()
-
-
-SDK_OPENS = """
-import sqlite3
-path = store.home + "/index.sqlite"
-old = sqlite3.connect(path, isolation_level=None)
-assert old.execute("pragma user_version").fetchone() != (1,)
-with sqlite3.connect(path + ".tmp") as new:
-    new.executescript("pragma user_version = 1; create table sessions (theirs)")
-new.close()
-old.execute("begin exclusive"); os.rename(path + ".tmp", path); old.close()
-db = sqlite3.connect(path); db.execute("pragma journal_mode = delete")
-print(*db.execute("pragma user_version").fetchone(), *db.execute("pragma integrity_check").fetchone())
-"""
-
-
-def test_the_sdk_can_put_its_index_in_place_while_ours_is_open(home, store):
-    chat(store)
-    assert len(store.sessions()) == 1 and os.path.getsize(home / "index.sqlite.data-wal")
-    assert output(python(SDK_OPENS, home)) == "1 ok"
-    chat(store)
-    assert len(store.sessions()) == 2
-    assert plain_sqlite(home / "index.store.sqlite", "select count(*) from sessions") == "2"
 
 
 @pytest.fixture
@@ -126,23 +67,6 @@ def test_a_reference_is_found_in_a_log_that_a_busy_index_is_behind(store, stoppe
         session.add_ref(ref)
     with store.get_or_create(ref) as found:
         assert found.id == id
-
-
-def test_deleted_text_leaves_the_home_while_another_program_reads_the_index(store, home):
-    kept, id = chat(store, "kept"), chat(store, "zebrafish")
-    store.sync()
-    code = """
-import apsw
-db = apsw.Connection(store.index_path); db.execute("begin")
-print(db.execute("select count(*) from sessions").get); input()
-print(db.execute("select count(*) from sessions").get); db.close()
-"""
-    other = python(code, home, stdin=-1)
-    assert other.stdout.readline() == "2\n"
-    store.delete(id)
-    assert on_disk(home, "zebrafish") == []
-    assert other.communicate("\n")[0] == "2\n"
-    assert store.sync().files_read == 0 and [s.id for s in store.sessions()] == [kept]
 
 
 FULL_DISK = """

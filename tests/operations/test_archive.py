@@ -1,3 +1,5 @@
+"""Cold storage: archiving, restoring and retention."""
+
 import shutil
 from pathlib import Path
 

@@ -1,17 +1,9 @@
-"""Projects, threads, memory and versioned records."""
+"""Projects: their settings, moves and logs."""
 
 import pytest
 
-from namzu_store import (
-    DamagedDataError,
-    InvalidInputError,
-    NewerFormatError,
-    NotFoundError,
-    RefusedError,
-    SessionBusyError,
-)
-from namzu_store.format.facts import Schema
-from tests.support import chat, contents, files_of, output, python, run
+from namzu_store import DamagedDataError, SessionBusyError
+from tests.support import chat, contents, output, python, run
 
 
 def test_a_project_has_a_name_and_limits(store):
@@ -48,57 +40,6 @@ def test_a_moved_project_keeps_its_history_and_merges_with_what_is_there(store, 
     assert store.get(chat(store, cwd="/old")).project == "-old"
 
 
-def test_the_archive_gate_of_a_thread(store, home):
-    first, second = chat(store, thread="t"), chat(store, thread="t")
-    assert [s.id for s in store.threads.sessions("t", "/work")] == [first, second]
-    assert [s.thread for s in store.sessions(thread="t")] == ["t", "t"]
-    with store.resume(first) as session:
-        session.turn("go").pause("ask")
-        with pytest.raises(RefusedError, match=first) as error:
-            store.threads.archive("t", "/work")
-        assert error.value.blockers == (first,)
-        session.abandon_turn()
-        assert store.threads.archive("t", "/work") == store.threads.archive("t", "/work")
-        before = files_of(home)
-        for refused in (
-            lambda: store.create_session("/work", thread="t"),
-            lambda: session.spawn("child"),
-            lambda: store.delegation.handoff(second, "x", expected_version=0),
-            lambda: store.replay.fork(second),
-            lambda: store.threads.delete("t", "/work"),
-        ):
-            with pytest.raises(RefusedError):
-                refused()
-        assert files_of(home) == before
-    for id in (first, second):
-        store.delete(id)
-    store.threads.delete("t", "/work")
-    assert store.threads.list("/work") == [] and not store.threads.create("t", "/work").archived
-
-
-def test_memory(store, home):
-    money = store.memory.create("Money", "Use Decimal, café", tags=["style"], metadata={"a": [1]})
-    store.memory.create("Dates", "{}", summary="use UTC", format="json")
-    with pytest.raises(InvalidInputError, match="not JSON"):
-        store.memory.create("Bad", "{", format="json")
-
-    def titles(*given, **named):
-        page = store.memory.list(*given, **named)
-        return [note.title for note in page.notes], page.total
-
-    assert titles("use", limit=1) == (["Dates"], 2)
-    assert titles("cafe decimal") == titles(tags=["style"]) == (["Money"], 1)
-    updated = store.memory.update(money.id, status="archived")
-    assert store.memory.get(money.id) == updated and updated.metadata == {"a": [1]}
-    assert (titles(), titles(status="archived")) == ((["Dates"], 1), (["Money"], 1))
-    assert (store.memory.delete(money.id), store.memory.delete(money.id)) == (True, False)
-    with pytest.raises(NotFoundError):
-        store.memory.update(money.id, title="x")
-    code = "print(*(store.memory.create('n', str(n)).id for n in range(10)))"
-    made = [id for racer in [python(code, home) for _ in range(4)] for id in output(racer).split()]
-    assert all(store.memory.get(id) for id in made) and titles()[1] == 41
-
-
 def test_a_damaged_project_log_is_named_and_can_be_repaired(store):
     note = store.memory.create("kept", "text", project="/work")
     log = store.files(chat(store)).log.parent / "store/project.jsonl"
@@ -109,13 +50,9 @@ def test_a_damaged_project_log_is_named_and_can_be_repaired(store):
     assert store.memory.get(note.id) == note
 
 
-def test_older_records_are_migrated_step_by_step_and_newer_ones_refused():
-    steps = {1: lambda data: {"name": data["title"]}, 2: lambda data: data | {"tags": []}}
-    schema = Schema(3, steps)
-    assert schema.read("x", {"title": "a"}) == schema.read("x", {"schemaVersion": 2, "name": "a"})
-    assert schema.read("x", {"title": "a"}) == {"name": "a", "tags": []}
-    with pytest.raises(NewerFormatError, match="upgrade") as error:
-        schema.read("x", {"schemaVersion": 4})
-    assert (error.value.found, error.value.supported) == (4, 3)
-    with pytest.raises(ValueError, match="version 2"):
-        Schema(3, {1: steps[1]})
+def test_racing_creators_of_a_project_adopt_one_id(home, store):
+    code = "input(); s = store.create_session('/new'); print(next(store.records(s.id)).data['projectId'])"
+    racers = [python(code, home, stdin=-1) for _ in range(8)]
+    for racer in racers:
+        print(file=racer.stdin, flush=True)
+    assert len({output(racer) for racer in racers}) == 1

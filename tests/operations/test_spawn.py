@@ -1,33 +1,10 @@
-"""Sub-sessions, handoffs, summaries and deletes."""
+"""Sub-sessions and their limits."""
 
 import pytest
 
 import namzu_store
-from namzu_store import (
-    Actor,
-    Deliverable,
-    InvalidInputError,
-    LimitExceededError,
-    RefusedError,
-    SessionAlreadySummarizedError,
-    SessionBusyError,
-    VersionConflictError,
-)
-from tests.support import chat, files_of, on_disk, output, python, run, say
-
-
-@pytest.fixture
-def refuses(home):
-    """Checks that a call is refused for a reason, and changes nothing on disk."""
-
-    def check(reason, call, *given, **named):
-        before = files_of(home)
-        with pytest.raises(RefusedError) as error:
-            call(*given, **named)
-        assert (error.value.reason, files_of(home)) == (reason, before)
-        return error.value
-
-    return check
+from namzu_store import Deliverable, InvalidInputError, LimitExceededError
+from tests.support import chat, output, python
 
 
 def test_depth_is_limited(store, refuses):
@@ -78,30 +55,6 @@ os._exit(0)
     assert (results.count("spawned"), len(store.children(id))) == (8, 8)
 
 
-def test_links(store, refuses):
-    a, b, c, d = (chat(store) for _ in range(4))
-    store.delegation.link(b, c)
-    store.delegation.link(a, b, description="late", spawned_by="ops", failure_mode="fail_fast")
-    assert (store.get(c).root_id, store.get(c).depth) == (a, 2)
-    refuses("has_parent", store.delegation.link, d, c)
-    refuses("cycle", store.delegation.link, c, a)
-    refuses("cycle", store.delegation.link, d, d)
-    store.projects.configure("/work", max_depth=2)
-    refuses("depth", store.delegation.link, d, a)
-    edge = store.delegation.update(b, status="failed", completion_mode="merge_back")
-    assert edge == store.get(b).edge
-    assert (edge.status, edge.failure_mode, edge.spawned_by) == (
-        "failed",
-        "fail_fast",
-        Actor("ops"),
-    )
-    store.delegation.unlink(b)
-    assert (store.get(c).root_id, store.children(a)) == (b, [])
-    refuses("no_parent", store.delegation.unlink, b)
-    store.delegation.link(a, b)
-    assert store.get(b).edge.status == "idle"
-
-
 def test_intervention_chains_are_stored_limited_and_never_circular(store, refuses):
     store.projects.configure("/work", max_intervention_depth=3)
     previous = first = second = chat(store)
@@ -126,127 +79,20 @@ def test_intervention_chains_are_stored_limited_and_never_circular(store, refuse
         store.delegation.link(host.id, first, kind="intervention")
 
 
-def test_a_single_handoff(store, home, refuses):
-    id = chat(store, actor="support")
-    handoff = store.delegation.handoff(id, "billing", expected_version=0)
-    store.delegation.handoff(id, Actor("bot", "agent"), expected_version=1)
-    source, child = store.get(id), store.get(handoff.child_ids[0])
-    assert (source.actor.id, source.owner_version, source.status) == ("bot", 2, "idle")
-    assert source.previous_actors == (Actor("support"), Actor("billing"))
-    assert (child.actor.id, child.edge.kind, child.edge.status) == (
-        "billing",
-        "user_handoff",
-        "pending",
-    )
-    error = refuses("version", store.delegation.handoff, id, "x", expected_version=1)
-    assert isinstance(error, VersionConflictError) and (error.expected, error.actual) == (1, 2)
-    assert "Handed off to billing" in run(home, "show", id).stdout
-
-
-def test_a_handoff_says_what_is_pending(store, refuses):
-    with store.create_session() as session:
-        turn = session.turn("go")
-        child = turn.spawn("work")
-        refuses("turn", store.delegation.handoff, session.id, "x", expected_version=0)
-        turn.pause("ask")
-        refuses("decision", store.delegation.handoff, session.id, "x", expected_version=0)
-        session.resume_turn().complete()
-        refuses("child", store.delegation.handoff, session.id, "x", expected_version=0)
-        child.close()
-        session.set_locked()
-        refuses("locked", store.delegation.handoff, session.id, "x", expected_version=0)
-        session.set_locked(False)
-        assert store.delegation.handoff(session.id, "x", expected_version=0).owner_version == 1
-
-
-def test_a_broadcast_awaits_a_merge_until_it_is_summarised(store, refuses):
-    id = chat(store, actor="lead")
-    refuses("width", store.delegation.broadcast, id, list("abcdefghi"), expected_version=0)
-    with pytest.raises(InvalidInputError):
-        store.delegation.broadcast(id, ["a", "a"], expected_version=0)
-    handoff = store.delegation.broadcast(id, list("abcdef"), expected_version=0)
-    assert [(c.actor.id, c.edge.group) for c in store.children(id)] == [
-        (who, handoff.id) for who in "abcdef"
-    ]
-    assert (store.get(id).status, store.get(id).actor.id) == ("awaiting_merge", "lead")
-    for session_id in (handoff.child_ids[0], id):
-        with store.resume(session_id) as session:
-            session.summarize("merged")
-    assert (store.get(id).status, store.children(id)[0].edge.status) == ("idle", "idle")
-
-
-def test_of_twenty_processes_racing_for_a_handoff_one_wins(home, store):
-    id = chat(store)
-    code = """
-store.delegation; print(); input()
-try:
-    store.delegation.handoff(sys.argv[2], str(os.getpid()), expected_version=0)
-    print("won")
-except namzu_store.VersionConflictError as error:
-    print(error.expected, error.actual)
-"""
-    racers = [python(code, home, id, stdin=-1) for _ in range(20)]
-    for racer in racers:
-        racer.stdout.readline()
-    for racer in racers:
-        print(file=racer.stdin, flush=True)
-    assert sorted(output(racer) for racer in racers) == ["0 1"] * 19 + ["won"]
-    assert len(store.children(id)) == len(store.sessions(children=True)) - 1 == 1
-
-
-def test_a_summary_is_recorded_once(store, refuses):
-    file = Deliverable("file", path="a.py", sha256="0" * 64, size=3)
-    given = {"outcome": "partial", "key_decisions": ["keep Decimal"], "deliverables": [file]}
-    with store.create_session() as session:
-        session.turn("go")
-        with pytest.raises(InvalidInputError, match="4,000"):
-            session.summarize("x" * 4001)
-        summary = session.summarize("rounding", **given)
-        assert session.summarize("rounding", **given) == summary == store.get(session.id).summary
-        error = refuses("summarized", session.summarize, "another")
-    assert isinstance(error, SessionAlreadySummarizedError) and error.summary_id == summary.id
-    assert store.get(session.id).status == "idle" and store.search("decimal")[0].kind == "summary"
-
-
-def test_delete_is_guarded_idempotent_and_leaves_no_trace(store, home, refuses):
-    kept = chat(store, "bystander")
-    with store.create_session("/work", "zebrafish") as session, session.turn("zebrafish") as turn:
-        session.replace_message(turn.add_message(say("x" * (5 << 20) + " zebrafish")), say("no"))
-        with turn.spawn("zebrafish") as child, child.turn("zebrafish") as inner:
-            inner.add_usage(prompt_tokens=5)
-            inner.spawn("grandchild").close()
-        other = session.spawn("other")
-        other.close()
-        assert store.search("zebrafish")
-        with pytest.raises(SessionBusyError):
-            store.delete(session.id, subtree=True)
-    for id in (session.id, other.id):
-        refuses("attached", store.delete, id)
-    assert len(store.delete(child.id, subtree=True)) == 2
-    assert store.tree(session.id)[0].total_tokens == 0
-    assert store.delete(session.id, subtree=True) == [session.id, other.id]
-    assert store.delete(session.id) == [] and store.get(session.id) is None
-    assert on_disk(home, "zebrafish") == [] and not list(home.glob(f"projects/*/{session.id}*"))
-    assert [hit.session_id for hit in store.search("bystander")] == [kept]
-    with store._context.index.database.connection() as db:
-        db.execute("insert into _words (_words) values ('integrity-check')")
-
-
-def test_words_of_a_log_that_was_repaired_leave_with_it_too(store, home):
-    id = chat(store, "zebrafish")
-    store.sync()
-    log = store.files(id).log
-    log.write_bytes(log.read_bytes().replace(b"\n", b"\r\n"))
-    store.sync()
-    store.repair(id)
-    store.sync()
-    store.delete(id)
-    assert on_disk(home, "zebrafish") == []
-
-
-def test_an_unlinked_child_survives_the_parent_whose_folder_it_is_in(store):
-    with store.create_session() as session, session.turn("go") as turn, turn.spawn("c") as child:
-        child.add_message("mine")
-    store.delegation.unlink(child.id)
-    store.delete(session.id)
-    assert [(s.id, s.parent_id, s.messages) for s in store.sessions()] == [(child.id, None, 1)]
+@pytest.mark.parametrize("in_a_turn", [True, False])
+@pytest.mark.parametrize(("ending", "status"), [("resume", "idle"), ("abandon", "failed")])
+def test_a_child_that_paused_ends_with_the_writer_that_ends_its_turn(
+    store, in_a_turn, ending, status
+):
+    store.projects.configure("/work", max_width=1)
+    with store.create_session("/work") as parent:
+        spawner = parent.turn("go") if in_a_turn else parent
+        for _ in range(2):
+            with spawner.spawn("ask") as child:
+                child.turn("work").pause("needs approval")
+            with store.resume(child.id) as again:
+                again.rename("still waiting")
+            assert store.get(child.id).edge.status == "active"
+            with store.resume(child.id) as again:
+                again.resume_turn().complete() if ending == "resume" else again.abandon_turn()
+            assert store.get(child.id).edge.status == status

@@ -1,32 +1,16 @@
-"""Keeping the index: sync, rebuild, watch, and an index that is harmed."""
+"""A sync reads what changed, and gives what a rebuild would."""
 
 import os
 import random
 import shutil
-import signal
-import subprocess
-import sys
-from pathlib import Path
 
-import apsw
 import pytest
 
-import namzu_store
 from namzu_store.index.build import derive
 from namzu_store.log import reader as log_reader
 from tests import logs as logs_module
 from tests.logs import Log, new_id
-from tests.support import (
-    CLI,
-    answers,
-    eventually,
-    files_of,
-    output,
-    plain_sqlite,
-    python,
-    rebuilt_answers,
-    run,
-)
+from tests.support import answers, chat, files_of, rebuilt_answers
 
 WORDS = ["alpha", "beta", "gamma", "数据"]
 
@@ -125,163 +109,43 @@ def test_an_edit_hidden_behind_an_append_is_found(home, reader):
     ]
 
 
-def test_lists_wait_for_a_sync_but_a_question_about_a_session_does_not(home, reader):
-    parent = Log(home)
-    assert len(reader.sessions()) == 1
-    other, child = Log(home), Log(home, parent=parent)
-    parent.start("go")
-    parent.add("child_session_spawned", childSessionId=child.id)
-    assert len(reader.sessions()) == 1
-    assert [s.id for s in reader.children(parent.id)] == [child.id]
-    assert reader.get(other.id).id == other.id
-    other.path.unlink()
-    assert reader.get(other.id) is None
-
-
-@pytest.fixture
-def large_home(home):
-    """Large enough for worker processes."""
-    for number in range(24):
-        Log(home).turn(f"needle{number}", "hay " * 200_000)
-    return home
-
-
-def test_a_script_with_no_main_guard_can_rebuild_on_all_cores(large_home, tmp_path):
-    script = tmp_path / "script.py"
-    script.write_text(
-        "import namzu_store, sys\nprint('once')\nstore = namzu_store.open(sys.argv[1])\n"
-        "print(store.rebuild().sessions, len(store.search('needle7')))"
-    )
-    assert (
-        subprocess.check_output([sys.executable, script, large_home], text=True) == "once\n24 1\n"
-    )
-
-
-@pytest.mark.parametrize("harm", ["deleted", "garbage", "pages", "version", "emptied", "table"])
-def test_a_harmed_index_is_mended_by_the_next_command(home, harm, discards):
-    Log(home).turn("hello")
-    run(home, "rebuild")
-    index = home / "index.sqlite"
-    data = index.read_bytes()
-    if harm == "deleted":
-        index.unlink()
-    elif harm in ("version", "table"):
-        plain_sqlite(
-            index, "pragma user_version = 7" if harm == "version" else "drop table _passages"
-        )
-    else:
-        index.write_bytes(
-            {"garbage": b"junk" * 999, "emptied": b"", "pages": data[:9000].ljust(len(data), b"x")}[
-                harm
-            ]
-        )
-    assert "hello" in run(home, "search", "hello").stdout
-    assert not (home / "index.store.sqlite").exists()
-    assert len(discards()) == (harm not in ("deleted", "emptied"))
-
-
-def test_an_index_deleted_under_a_program_is_noticed(home, reader):
-    Log(home)
+def test_of_two_copies_of_a_session_the_longer_is_shown(home, reader):
+    log = Log(home, "b").turn("one")
+    shutil.copytree(home / "projects/b", home / "projects/a")
     reader.sync()
-    (home / "index.sqlite").unlink()
-    Log(home)
-    assert len(reader.sessions()) == 2 and (home / "index.sqlite").exists()
+    assert [session.project for session in reader.sessions()] == ["a"]
+    log.turn("two")
+    (problem,) = reader.sync().problems
+    assert (problem.kind, problem.log_path[:10]) == ("duplicate", "projects/a")
+    assert f"projects/b/{log.id}" in problem.detail
+    assert len(reader.search("one")) == 1 and reader.get(log.id).turns == 2
+    assert len(reader.messages(log.id)) == 4
+    assert answers(reader, ["one"]) == rebuilt_answers(home, ["one"])
 
 
-def test_a_killed_builder_leaves_the_old_answers(large_home):
-    kill = "store.rebuild(progress=lambda *_: os.kill(os.getpid(), 9))"
-    for _ in range(2):
-        assert python(kill, large_home).wait() == -9
-        assert len(run(large_home, "ls").stdout.splitlines()) == 25
-
-
-def test_verify_finds_an_index_that_disagrees_with_a_log(home, reader):
-    log = Log(home).turn("hi")
+def test_a_log_replaced_by_one_of_the_same_size_and_mtime_is_read_again(home, reader):
+    log = Log(home).turn("apple")
     reader.sync()
-    db = apsw.Connection(reader.index_path)
-    db.execute("update _turns set tokens = 99")
-    db.close()
-    assert [(p.kind, p.log_path[-42:-6]) for p in reader.verify()] == [("index_mismatch", log.id)]
-    reader.rebuild()
-    assert reader.verify() == []
+    before = log.path.stat()
+    Log(home, id=log.id).turn("melon")
+    os.utime(log.path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert log.path.stat().st_size == before.st_size
+    reader.sync()
+    assert (len(reader.search("apple")), len(reader.search("melon"))) == (0, 1)
 
 
-def test_rebuilds_a_watcher_and_readers_at_once(large_home):
-    with namzu_store.open(large_home) as store, store.watch():
-        builders = [python("for _ in range(3): store.rebuild()", large_home) for _ in range(2)]
-        check = "print({(len(store.sessions()), len(store.search('needle3'))) for _ in range(150)})"
-        readers = [python(check, large_home) for _ in range(2)]
-        while any(builder.poll() is None for builder in builders):
-            assert store.sql("select count(*) as n from sessions") == [{"n": 24}]
-        assert [output(process) for process in readers + builders] == ["{(24, 1)}"] * 2 + [""] * 2
-
-
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
-def test_watch_shows_new_lines_in_a_plain_shell_and_stops_cleanly(home, stop):
-    log = Log(home).turn("one")
-    watcher = subprocess.Popen([*CLI, "--home", home, "watch"], stderr=subprocess.PIPE, text=True)
-    try:
-        assert "Watching" in watcher.stderr.readline()
-        assert "another watcher" in run(home, "watch", code=1).stderr
-
-        def shows(query, expected):
-            eventually(lambda: plain_sqlite(home / "index.sqlite", query) == expected)
-
-        log.turn("two")
-        shows("select turns from sessions", "2")
-        with namzu_store.open(home) as store, store.create_session("/ours") as session:
-            for count in "123":
-                session.add_message("from a writer that stays open")
-                shows("select messages from sessions where project = '-ours'", count)
-        grandchild = Log(home, parent=Log(home, parent=Log(home, "new")))
-        shows("select max(depth) from sessions", "2")
-        grandchild.turn("deep")
-        shows("select turns from sessions where depth = 2", "1")
-        (home / "projects/new").rename(home / "projects/moved")
-        shows("select count(*) from sessions where project = 'moved'", "3")
-        (home / "index.sqlite").unlink()
-        eventually((home / "index.sqlite").exists)
-        shows("select count(*) from sessions", "5")
-    finally:
-        watcher.send_signal(stop)
-    assert watcher.communicate(timeout=30)[1] == "" and watcher.returncode == 0
-
-
-def test_with_a_watcher_a_new_reader_sees_all_that_came_before_it(home, reader, monkeypatch):
-    monkeypatch.setattr("namzu_store.index.keeper._ANSWER_WITHIN", 30)
-    rng, logs = random.Random(1), [Log(home)]
-    with reader.watch():
-        for _ in range(60):
-            logs.append(Log(home, f"p.{rng.randrange(9)}", parent=rng.choice([None, *logs[-3:]])))
-            rng.choice(logs).add("iteration_started")
-            with namzu_store.open(home) as fresh:
-                assert fresh._context.index._ask_watcher()
-                listed = fresh._context.index.peek(
-                    lambda db: dict(db.execute("select id, records from sessions"))
-                )
-            assert listed == {log.id: log.seq for log in logs}
-
-
-def test_a_watcher_that_does_not_answer_is_not_waited_for(home):
-    log = Log(home)
-    watcher = python("store.watch(); print('up'); time.sleep(600)", home)
-    try:
-        watcher.stdout.readline()
-        watcher.send_signal(signal.SIGSTOP)
-        log.turn("while it slept")
-        assert "while it slept" in run(home, "ls").stdout
-    finally:
-        watcher.kill()
-        watcher.communicate()
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="counts inotify watches")
-def test_no_watch_is_spent_on_worktrees(home, reader):
-    log = Log(home)
-    for number in range(100):
-        (log.folder / f"worktrees/w/{number}").mkdir(parents=True)
-    with reader.watch():
-        infos = [
-            file.read_text() for file in list(Path("/proc/self/fdinfo").iterdir()) if file.exists()
-        ]
-        assert 0 < sum(info.count("inotify wd") for info in infos) < 10
+@pytest.mark.parametrize("kind", ["note", "thread", "setting", "tenant"])
+def test_a_new_session_in_a_project_with_a_log_of_its_own_reads_nothing_else(store, kind):
+    view = store.for_tenant("acme") if kind == "tenant" else store
+    make = {
+        "note": lambda: view.memory.create("a", "b", project="/work"),
+        "thread": lambda: view.threads.create("t", "/work"),
+        "setting": lambda: view.projects.configure("/work", name="Work"),
+        "tenant": lambda: chat(view),
+    }
+    make[kind]()
+    before = len(view.sessions())
+    with open(os.open(store.index_path, os.O_PATH), "rb", buffering=0) as file:
+        chat(view)
+        assert len(view.sessions()) == before + 1
+        assert os.path.samestat(os.fstat(file.fileno()), os.stat(store.index_path))

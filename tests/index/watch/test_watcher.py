@@ -6,12 +6,14 @@ import shutil
 import subprocess
 import sys
 import threading
+from pathlib import Path
 
 import pytest
 
 import namzu_store
 from namzu_store.index.keeper import WATCHER_LOCK
 from namzu_store.index.watch import feed
+from namzu_store.index.watch import watcher as watcher_module
 from namzu_store.log import layout, locks, scan
 from tests import line_interrupts
 from tests.logs import Log
@@ -169,7 +171,7 @@ with store.watch():
 
 
 def test_with_no_watches_left_it_scans_and_says_so_once(home, reader, monkeypatch, caplog):
-    active, failures = failing(monkeypatch, events, "RustNotify", OSError("limit reached"))
+    active, failures = failing(monkeypatch, feed, "RustNotify", OSError("limit reached"))
     with reader.watch():
         shows(reader, log := Log(home))
         eventually(lambda: len(failures) > 2)
@@ -235,3 +237,15 @@ def test_a_home_whose_name_is_not_utf8_is_scanned(tmp_path, caplog):
 
 def test_a_program_that_ends_without_closing_its_watcher_exits_cleanly(home):
     assert output(python("store.watch(); print('done')", home)) == "done"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="counts inotify watches")
+def test_no_watch_is_spent_on_worktrees(home, reader):
+    log = Log(home)
+    for number in range(100):
+        (log.folder / f"worktrees/w/{number}").mkdir(parents=True)
+    with reader.watch():
+        infos = [
+            file.read_text() for file in list(Path("/proc/self/fdinfo").iterdir()) if file.exists()
+        ]
+        assert 0 < sum(info.count("inotify wd") for info in infos) < 10

@@ -1,0 +1,25 @@
+"""The ways in which a session id may be given."""
+
+from tests.logs import Log, new_id
+from tests.support import kinds, run
+
+
+def test_ids_in_upper_case_are_the_same_ids(home, reader):
+    parent = Log(home, id=new_id().upper()).turn("hi")
+    child = Log(home, parent=parent)
+    assert [s.id for s in reader.ancestry(child.id)] == [parent.id.lower(), child.id]
+    with reader.resume(parent.id) as session:
+        session.add_message("more")
+    assert kinds(reader) == [] and reader.get(parent.id).messages == 3
+
+
+def test_an_id_may_be_any_unique_start_or_end(home, reader):
+    first, _ = (Log(home, id=f"aaaaaaaa-0000-4000-8000-00000000{end}") for end in ("bbb1", "bbb2"))
+    assert (
+        reader.get("bb1").id
+        == reader.get("0BBB1").id
+        == reader.get(first.id[:-1] + "1").id
+        == first.id
+    )
+    assert reader.get("ffff") is reader.get("") is reader.get("%") is reader.get(new_id()) is None
+    assert "fits several" in run(home, "show", "aaaa", code=1).stderr

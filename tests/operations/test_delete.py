@@ -1,0 +1,50 @@
+"""Deleting sessions."""
+
+import pytest
+
+from namzu_store import SessionBusyError
+from tests.support import chat, on_disk, say
+
+
+def test_delete_is_guarded_idempotent_and_leaves_no_trace(store, home, refuses):
+    kept = chat(store, "bystander")
+    with store.create_session("/work", "zebrafish") as session, session.turn("zebrafish") as turn:
+        session.replace_message(turn.add_message(say("x" * (5 << 20) + " zebrafish")), say("no"))
+        with turn.spawn("zebrafish") as child, child.turn("zebrafish") as inner:
+            inner.add_usage(prompt_tokens=5)
+            inner.spawn("grandchild").close()
+        other = session.spawn("other")
+        other.close()
+        assert store.search("zebrafish")
+        with pytest.raises(SessionBusyError):
+            store.delete(session.id, subtree=True)
+    for id in (session.id, other.id):
+        refuses("attached", store.delete, id)
+    assert len(store.delete(child.id, subtree=True)) == 2
+    assert store.tree(session.id)[0].total_tokens == 0
+    assert store.delete(session.id, subtree=True) == [session.id, other.id]
+    assert store.delete(session.id) == [] and store.get(session.id) is None
+    assert on_disk(home, "zebrafish") == [] and not list(home.glob(f"projects/*/{session.id}*"))
+    assert [hit.session_id for hit in store.search("bystander")] == [kept]
+    with store._context.index.database.connection() as db:
+        db.execute("insert into _words (_words) values ('integrity-check')")
+
+
+def test_words_of_a_log_that_was_repaired_leave_with_it_too(store, home):
+    id = chat(store, "zebrafish")
+    store.sync()
+    log = store.files(id).log
+    log.write_bytes(log.read_bytes().replace(b"\n", b"\r\n"))
+    store.sync()
+    store.repair(id)
+    store.sync()
+    store.delete(id)
+    assert on_disk(home, "zebrafish") == []
+
+
+def test_an_unlinked_child_survives_the_parent_whose_folder_it_is_in(store):
+    with store.create_session() as session, session.turn("go") as turn, turn.spawn("c") as child:
+        child.add_message("mine")
+    store.delegation.unlink(child.id)
+    store.delete(session.id)
+    assert [(s.id, s.parent_id, s.messages) for s in store.sessions()] == [(child.id, None, 1)]
