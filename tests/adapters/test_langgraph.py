@@ -4,6 +4,7 @@ import os
 import random
 from typing import Annotated, TypedDict
 
+import pytest
 from langchain_core.messages import AIMessage, RemoveMessage
 from langgraph.channels.delta import DeltaChannel
 from langgraph.checkpoint.base import empty_checkpoint
@@ -48,6 +49,7 @@ def refund_graph(saver):
     )
 
 
+@pytest.mark.slow
 def test_a_graph_is_interrupted_killed_and_resumed_in_other_processes(store, home):
     start = "from langgraph.types import Command\n"
     start += (
@@ -109,6 +111,7 @@ def test_history_and_time_travel_are_those_of_the_in_memory_saver(store):
     assert history(lambda: NamzuSaver(store)) == history(lambda: theirs)
 
 
+@pytest.mark.slow
 def test_a_threads_size_grows_linearly_with_its_messages(store):
     graph, sizes = echo_graph(NamzuSaver(store)), []
     for _ in range(4):

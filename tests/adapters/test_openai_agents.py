@@ -99,6 +99,7 @@ def test_the_same_operations_give_what_its_sqlite_session_gives(store, seed):
     asyncio.run(compare())
 
 
+@pytest.mark.slow
 def test_workers_wait_for_each_other_hold_nothing_and_delete_removes_the_bytes(store, home):
     code = """
 import asyncio

@@ -24,6 +24,7 @@ def test_every_command_that_prints_results_prints_one_json_value(store, home):
         assert isinstance(json.loads(run(home, *command, "--json").stdout), list | dict)
 
 
+@pytest.mark.slow
 def test_exit_codes_and_asking_first(store, home):
     id = chat(store)
     assert "no session" in run(home, "show", "ffffffff", code=1).stderr

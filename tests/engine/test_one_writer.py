@@ -30,6 +30,7 @@ def test_a_writer_whose_log_was_replaced_acknowledges_nothing(store):
             session.add_message("into the void")
 
 
+@pytest.mark.slow
 def test_eight_processes_contending_leave_one_unbroken_chain(home, store):
     code = """
 for number in range(25):

@@ -37,6 +37,7 @@ def test_a_bad_spill_costs_only_its_message(home, reader, fault):
     assert [entry.kind for entry in reader.transcript(log.id)] == ["prompt", "damage", "answer"]
 
 
+@pytest.mark.slow
 def test_large_bodies_spill_and_read_back_unnoticed(store):
     with store.create_session() as session:
         for word in ("first", "second"):  # one call id twice, as some providers give

@@ -61,6 +61,7 @@ def test_a_broadcast_awaits_a_merge_until_it_is_summarised(store, refuses):
     assert (store.get(id).status, store.children(id)[0].edge.status) == ("idle", "idle")
 
 
+@pytest.mark.slow
 def test_of_twenty_processes_racing_for_a_handoff_one_wins(home, store):
     id = chat(store)
     code = """

@@ -50,6 +50,7 @@ def test_a_damaged_project_log_is_named_and_can_be_repaired(store):
     assert store.memory.get(note.id) == note
 
 
+@pytest.mark.slow
 def test_racing_creators_of_a_project_adopt_one_id(home, store):
     code = "input(); s = store.create_session('/new'); print(next(store.records(s.id)).data['projectId'])"
     racers = [python(code, home, stdin=-1) for _ in range(8)]

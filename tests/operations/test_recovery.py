@@ -3,6 +3,8 @@
 import random
 import time
 
+import pytest
+
 from tests.format_checker import check_log
 from tests.support import chat, python
 
@@ -40,6 +42,7 @@ def test_a_new_message_closes_an_interrupted_turn_and_its_dead_children(home, st
     assert [child.edge.status for child in store.children(id)] == ["failed"]
 
 
+@pytest.mark.slow
 def test_writers_killed_at_random_moments_lose_nothing_acknowledged(home, store):
     rng, id, acknowledged = random.Random(5), chat(store), []
     code = """

@@ -40,6 +40,7 @@ def test_a_child_may_outlive_its_turn_and_a_busy_parent(store, home):
     assert [child.edge.status for child in store.children(session.id)] == ["idle", "idle"]
 
 
+@pytest.mark.slow
 def test_racing_spawns_never_pass_the_width(home, store):
     id = chat(store)
     code = """

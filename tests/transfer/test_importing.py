@@ -82,6 +82,7 @@ def test_one_bad_line_costs_that_line_and_a_dry_run_writes_nothing(store, home, 
     assert "nothing at" in run(home, "import", "codex", code=1).stderr
 
 
+@pytest.mark.slow
 def test_a_large_import_runs_in_workers(store):
     for _ in range(12):
         Claude().turn("word " * 100_000).save("source")

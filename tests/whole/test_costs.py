@@ -329,22 +329,26 @@ def assert_flat(measure, homes, who):
     assert not grown, "; ".join(grown)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("who", ["owner", "tenant"])
 @pytest.mark.parametrize("case", VIEW | WRITING)
 def test_a_call_costs_the_same_in_a_larger_home(meter, homes, case, who):
     assert_flat(lambda h: work_of(meter, h, case, (VIEW | WRITING)[case]), homes, who)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", OWNER)
 def test_a_call_of_the_owner_costs_the_same_in_a_larger_home(meter, homes, case):
     assert_flat(lambda h: work_of(meter, h, case, OWNER[case]), homes, "owner")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", SMALL_TENANT)
 def test_a_tenant_does_not_pay_for_what_others_hold(meter, homes, case):
     assert_flat(lambda h: work_of(meter, h, case, SMALL_TENANT[case]), homes, "small")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("who", ["owner", "tenant"])
 @pytest.mark.parametrize("method", ["messages", "resume", "tree"])
 def test_refusing_an_unknown_id_costs_the_same_in_a_larger_home(meter, homes, method, who):
@@ -364,6 +368,7 @@ WRITES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("who", ["owner", "tenant"])
 @pytest.mark.parametrize("written", WRITES)
 def test_the_query_after_a_write_costs_the_same_in_a_larger_home(
@@ -381,6 +386,7 @@ def test_the_query_after_a_write_costs_the_same_in_a_larger_home(
     assert_flat(measure, homes, who)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 @pytest.mark.parametrize("who", ["owner", "tenant"])
 @pytest.mark.parametrize("case", COLD)
@@ -403,6 +409,7 @@ def test_a_first_call_in_a_process_costs_the_same_in_a_larger_home(meter, homes,
     assert_flat(measure, homes, who)
 
 
+@pytest.mark.slow
 def test_a_very_common_word_costs_the_same_in_a_larger_home(meter, homes, monkeypatch):
     monkeypatch.setattr(search, "RANK_ALL_UP_TO", 10)
     monkeypatch.setattr(search, "_ENOUGH_CANDIDATES", 5)
@@ -416,6 +423,7 @@ def test_a_very_common_word_costs_the_same_in_a_larger_home(meter, homes, monkey
     assert_flat(measure, homes, "owner")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("case", "arguments", "counters"),
     [

@@ -31,6 +31,7 @@ def test_watch_imports_as_files_change(store, home):
     assert b"Traceback" not in watcher.communicate(timeout=60)[1] and watcher.returncode == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_watch_shows_new_lines_in_a_plain_shell_and_stops_cleanly(home, stop):
     log = Log(home).turn("one")

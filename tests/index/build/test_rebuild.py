@@ -29,6 +29,7 @@ def test_a_script_with_no_main_guard_can_rebuild_on_all_cores(large_home, tmp_pa
     )
 
 
+@pytest.mark.slow
 def test_a_killed_builder_leaves_the_old_answers(large_home):
     kill = "store.rebuild(progress=lambda *_: os.kill(os.getpid(), 9))"
     for _ in range(2):
@@ -36,6 +37,7 @@ def test_a_killed_builder_leaves_the_old_answers(large_home):
         assert len(run(large_home, "ls").stdout.splitlines()) == 25
 
 
+@pytest.mark.slow
 def test_rebuilds_a_watcher_and_readers_at_once(large_home):
     with namzu_store.open(large_home) as store, store.watch():
         builders = [python("for _ in range(3): store.rebuild()", large_home) for _ in range(2)]

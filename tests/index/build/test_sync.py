@@ -74,7 +74,9 @@ def disturb(rng, home, logs):
         )
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize(
+    "seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 12))]
+)
 def test_after_any_change_a_sync_equals_a_rebuild(home, reader, seed, monkeypatch):
     if seed % 3 == 0:  # so that logs are read in many parts, as long ones are
         monkeypatch.setattr(log_reader, "_CHUNK", 700)

@@ -1,5 +1,7 @@
 """Trees of sessions: incomplete, circular, deep and wide."""
 
+import pytest
+
 from tests.logs import Log, new_id, usage
 from tests.support import kinds, run
 
@@ -33,6 +35,7 @@ def test_logs_that_name_each_other_as_parent_end_no_query_in_a_loop(home, reader
     assert sorted(reader.delete(first, subtree=True)) == [first, second]
 
 
+@pytest.mark.slow
 def test_deep_and_wide_trees(home, reader):
     nested = top = Log(home)
     for _ in range(64):

@@ -3,11 +3,14 @@
 import random
 import signal
 
+import pytest
+
 import namzu_store
 from tests.logs import Log
 from tests.support import python, run
 
 
+@pytest.mark.slow
 def test_with_a_watcher_a_new_reader_sees_all_that_came_before_it(home, reader, monkeypatch):
     monkeypatch.setattr("namzu_store.index.keeper._ANSWER_WITHIN", 30)
     rng, logs = random.Random(1), [Log(home)]
