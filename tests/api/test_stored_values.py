@@ -70,6 +70,7 @@ def nested(depth):
 
 
 loop = []
+loop.append(loop)
 
 
 UNSTORABLE = [
