@@ -295,6 +295,8 @@ class Model(RuleBasedStateMachine):
     ("runs", "steps"),
     [
         pytest.param(15, 12, id="short"),
+        # A failure in a short run shrinks much sooner than one in a long run.
+        pytest.param(80, 12, id="many short", marks=pytest.mark.slow),
         pytest.param(
             int(os.environ.get("NAMZU_SEEDS", "30")), 70, id="long", marks=pytest.mark.slow
         ),
