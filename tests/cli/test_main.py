@@ -44,7 +44,10 @@ def test_the_environment_names_the_home_and_the_index(store, home, tmp_path):
 
 
 @pytest.mark.parametrize("first", ["", "import logging"])
-def test_a_logged_warning_is_one_harmless_line_and_ls_loads_no_logging(store, home, first):
+def test_a_logged_warning_is_one_harmless_line_and_ls_loads_no_logging(
+    store, home, first, monkeypatch
+):
+    monkeypatch.delenv("NAMZU_TEST_DISCARDS")  # with it, tests/site loads logging
     chat(store)
     code = f"""
 import atexit, sys

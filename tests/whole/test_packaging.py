@@ -48,7 +48,8 @@ def test_sqlite_has_the_fix_for_wal_resets():
     assert tuple(map(int, apsw.sqlite_lib_version().split("."))) >= (3, 51, 3)
 
 
-def test_starting_loads_no_extra_and_no_writer():
+def test_starting_loads_no_extra_and_no_writer(monkeypatch):
+    monkeypatch.delenv("NAMZU_TEST_DISCARDS")  # with it, tests/site loads logging
     code = "import sys, namzu_store.cli.main, namzu_store.cli.look; print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
     assert not loaded & {
