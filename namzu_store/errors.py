@@ -24,33 +24,41 @@ class AmbiguousIdError(InvalidInputError):
     """A shortened id fits more than one session."""
 
     candidates: list[str]
+    """The ids that fit."""
 
 
 class StorageError(NamzuError):
     """The disk or the index failed. A log is left as it was before the call."""
 
     path: str
+    """The file or folder concerned."""
 
 
 class DamagedDataError(NamzuError):
     """A log, spill, checkpoint or bundle is not what was written."""
 
     path: str
+    """The file or folder concerned."""
     seq: int | None = None
+    """The number of the damaged line, if it is a log."""
 
 
 class NewerFormatError(NamzuError):
     """The data was written by a later release."""
 
     found: object
+    """The version that the data has."""
     supported: int
+    """The highest version that this release reads."""
 
 
 class SessionBusyError(NamzuError):
     """Another writer has the session, or has taken it over."""
 
     session_id: str
+    """The session that is busy."""
     holder: str
+    """Who has it, as the lease names them."""
 
 
 class ClosedError(NamzuError):
@@ -65,6 +73,7 @@ class TenantIsolationError(NamzuError):
     """The id belongs to another tenant."""
 
     resource: str
+    """What was asked for."""
 
 
 class WorkspaceError(NamzuError):
@@ -72,13 +81,12 @@ class WorkspaceError(NamzuError):
 
 
 class RefusedError(NamzuError):
-    """A rule forbids the operation. Nothing was changed.
-
-    `reason` is a short fixed word for programs, and `blockers` the ids in the way.
-    """
+    """A rule forbids the operation. Nothing was changed."""
 
     reason: str
+    """A short fixed word, for programs."""
     blockers: tuple[str, ...] = ()
+    """The ids that are in the way."""
 
 
 class TurnStateError(RefusedError):
@@ -89,26 +97,32 @@ class LimitExceededError(RefusedError):
     """A project's depth, width or intervention depth would be passed."""
 
     limit: int
+    """The project's limit."""
     needed: int
+    """What the call would have brought it to."""
 
 
 class VersionConflictError(RefusedError):
     """The session changed owner since the caller looked."""
 
     expected: int
+    """The version that the caller gave."""
     actual: int
+    """The version that the session has."""
 
 
 class SessionAlreadySummarizedError(RefusedError):
     """The session has another summary."""
 
     summary_id: str
+    """The id of the summary that it has."""
 
 
 class MutationNotApplicableError(RefusedError):
     """A replay tried to answer a tool call that is not pending."""
 
     pending: list[str]
+    """The ids of the calls that are pending."""
 
 
 warning_filters: list[Callable[[Any], bool]] = []

@@ -273,4 +273,4 @@ class Queries:
 
 def scope_of(view: Queries) -> Scope:
     """For `transfer`, whose functions take a view and work below it."""
-    return arguments.instance(view, Queries, "the store")._scope
+    return arguments.instance(view, Queries, "the store")._scope  # noqa: SLF001

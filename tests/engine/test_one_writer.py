@@ -1,0 +1,43 @@
+"""One writer a session, with real processes."""
+
+import pytest
+
+from namzu_store import ClosedError, SessionBusyError
+from tests.support import chat, contents, output, python
+
+
+def test_a_second_writer_is_told_who_holds_the_session_or_waits(home, store):
+    id = chat(store)
+    holder = python(
+        "s = store.resume(sys.argv[2]); print('in'); input(); s.close()", home, id, stdin=-1
+    )
+    holder.stdout.readline()
+    with pytest.raises(SessionBusyError, match=str(holder.pid)) as error:
+        store.resume(id)
+    assert error.value.holder.endswith(f":{holder.pid}")
+    print(file=holder.stdin, flush=True)
+    with store.resume(id, wait=30), pytest.raises(SessionBusyError):
+        store.resume(id)
+    output(holder)
+
+
+def test_a_writer_whose_log_was_replaced_acknowledges_nothing(store):
+    with store.create_session() as session:
+        log = store.files(session.id).log
+        (copy := log.with_suffix(".new")).write_bytes(log.read_bytes())
+        copy.rename(log)
+        with pytest.raises(ClosedError, match="replaced"):
+            session.add_message("into the void")
+
+
+@pytest.mark.slow
+def test_eight_processes_contending_leave_one_unbroken_chain(home, store):
+    code = """
+for number in range(25):
+    ref = namzu_store.ExternalRef("test", "shared")
+    with store.get_or_create(ref, cwd=f"/race/{os.getpid() % 3}", wait=100) as session:
+        session.add_message(f"{os.getpid()} {number}")
+print(session.id)
+"""
+    (id,) = {output(process) for process in [python(code, home) for _ in range(8)]}
+    assert len(set(contents(store.messages(id)))) == 200 and len(store.sessions()) == 1
