@@ -20,11 +20,13 @@ from namzu_store.adapters.openai_agents import NamzuSession
 from tests.support import ROOT
 
 EXPORTED = [getattr(module, name) for module in (namzu_store, transfer) for name in module.__all__]
-CLASSES = [x for x in (*EXPORTED, NamzuSession, NamzuSaver, NamzuSessionStore) if isinstance(x, type)]
+CLASSES = [
+    x for x in (*EXPORTED, NamzuSession, NamzuSaver, NamzuSessionStore) if isinstance(x, type)
+]
 
 
 def is_ours(value):
-    return getattr(value, "__module__", "").startswith("namzu_store")
+    return str(getattr(value, "__module__", "")).startswith("namzu_store")
 
 
 def functions():
@@ -90,7 +92,7 @@ from namzu_store import Sesion  # wrong
 def keep(a: MessageParam, b: ChatCompletionMessageParam, c: ResponseInputItemParam) -> None:
     with namzu_store.open() as store, store.create_session() as session:
         session.add_message(a)
-        session.add_messages([b, c])
+        session.add_message(b)
         session.turn(b).add_message(c)
         store.sessions(status="idel")  # wrong
         store.stats("week")  # wrong

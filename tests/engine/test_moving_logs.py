@@ -42,7 +42,7 @@ def test_a_follower_keeps_up_with_a_log_that_moves(store, family, move):
     store.archive.put(parent, "cold") if move == "archive" else store.projects.move("/work", "/new")
     with store.resume(child) as writer:
         writer.add_message("later")
-    assert next(r for r in follower if r.type == "message").fields["content"]["content"] == "later"
+    assert next(r for r in follower if r.type == "message").data["content"]["content"] == "later"
     store.archive.put(child, "cold")
     with pytest.raises(NotFoundError, match="deleted or archived"):
         list(follower)

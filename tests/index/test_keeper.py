@@ -1,16 +1,19 @@
 """The index when something is in its way: a fault of ours, a lock, a full disk."""
 
+import fcntl
 import shutil
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import apsw
 import pytest
 
 from namzu_store import ExternalRef
 from namzu_store.index import tables
-from tests.support import CLI, chat, python
+from namzu_store.log import layout
+from tests.support import CLI, chat, output, python
 
 
 def test_a_fault_of_ours_is_raised_and_the_index_is_kept(reader):
@@ -71,8 +74,8 @@ def test_a_reference_is_found_in_a_log_that_a_busy_index_is_behind(store, stoppe
 
 FULL_DISK = """
 import subprocess, sys, namzu_store
-home, cold, is_indexed, *cli = sys.argv[1:]
-subprocess.run(["mount", "-t", "tmpfs", "-o", "size=4m", "t", home], check=True)
+home, cold, is_indexed, filling, *cli = sys.argv[1:]
+subprocess.run(["mount", "-t", "tmpfs", "-o", "size=4m,nr_inodes=200", "t", home], check=True)
 ids = []
 with namzu_store.open(home) as store:
     for word in ("first", "second"):
@@ -83,7 +86,7 @@ with namzu_store.open(home) as store:
     if is_indexed:
         store.sync()
 def run(*arguments):
-    subprocess.run(f"cat /dev/zero >> {home}/fill", shell=True, capture_output=True)
+    subprocess.run(filling, cwd=home, shell=True, capture_output=True)
     done = subprocess.run([*cli, "--home", home, *arguments], capture_output=True, text=True)
     return done.returncode, done.stdout + done.stderr
 def works(expected, *arguments):
@@ -94,7 +97,9 @@ for arguments in (["rename", ids[0], "x" * 900], ["rebuild"]):
     code, said = run(*arguments)
     assert code == 1 and "the disk is full" in said, (arguments, said)
 works(cold, "archive", ids[0], "--to", cold), works("Deleted 1", "rm", ids[1], "--yes")
-subprocess.run(["rm", f"{home}/fill"])
+code, said = run("restore", ids[0])
+assert code == 1 and "the disk is full" in said, said
+subprocess.run("rm fill*", cwd=home, shell=True)
 with namzu_store.open(home) as store:
     assert store.verify() == [] and store.get(ids[1]) is None
     store.archive.restore(ids[0])
@@ -104,9 +109,42 @@ with namzu_store.open(home) as store:
 
 @pytest.mark.slow
 @pytest.mark.parametrize("is_indexed", ["yes", ""])
-def test_on_a_full_disk_commands_read_and_make_room(home, tmp_path, is_indexed, discards):
+@pytest.mark.parametrize("filling", ["cat /dev/zero >> fill", "while mktemp fillXXXX; do :; done"])
+def test_on_a_full_disk_commands_read_and_make_room(home, tmp_path, is_indexed, filling, discards):
     if not shutil.which("unshare") or subprocess.run(["unshare", "-rm", "true"]).returncode:
         pytest.skip("cannot mount a small file system")
-    arguments = home, tmp_path / "cold", is_indexed, *CLI
+    arguments = home, tmp_path / "cold", is_indexed, filling, *CLI
     subprocess.run(["unshare", "-rm", sys.executable, "-c", FULL_DISK, *arguments], check=True)
     assert all("erased text" in why for why in discards())
+
+
+def test_the_watcher_of_another_release_is_not_asked(store):
+    markers = Path(layout.watch_folder(store.index_path))
+    markers.mkdir()
+    with open(markers / "lock", "w") as first_releases:
+        fcntl.flock(first_releases, fcntl.LOCK_EX)
+        before = markers.stat().st_mtime_ns
+        store.refresh()
+    assert markers.stat().st_mtime_ns == before
+
+
+FIRST_CALL_WITH_NO_DESCRIPTORS = """
+import os, resource
+store = namzu_store.open(sys.argv[1])
+resource.setrlimit(resource.RLIMIT_NOFILE, (0, 0))
+for call in (
+    lambda: store.create_session("/p"),
+    lambda: store.search("a"),
+    lambda: store.stats(),
+    lambda: store.memory.create("a", "b", project="/p"),
+    lambda: store.for_tenant("t").sessions(),
+):
+    try:
+        call()
+    except namzu_store.StorageError:
+        print("refused", end=" ")
+"""
+
+
+def test_a_module_that_cannot_be_loaded_is_a_storage_error(home):
+    assert output(python(FIRST_CALL_WITH_NO_DESCRIPTORS, home)).split() == ["refused"] * 5

@@ -135,3 +135,20 @@ def test_verify_notices_a_bundle_that_is_altered_or_missing(store, tmp_path):
         harm()
         found.append([problem.kind for problem in store.verify()])
     assert found == [[], ["bad_bundle"], ["missing_bundle"], ["missing_bundle"]]
+
+
+def test_a_bundle_whose_tombstone_names_no_home_is_never_removed(store, tmp_path, caplog):
+    id = chat(store)
+    with pytest.MonkeyPatch.context() as as_the_first_release:
+        as_the_first_release.setattr("namzu_store.log.tombstones._identity", lambda home: None)
+        bundle = Path(store.archive.put(id, tmp_path / "cold"))
+    assert store.delete(id) == [id] and bundle.exists() and bundle.name in caplog.text
+
+
+def test_retention_says_why_it_leaves_a_parent(store, tmp_path, caplog):
+    with store.create_session("/work") as parent, parent.turn("go") as turn:
+        child = turn.spawn("child")
+        child.close()
+    with store.resume(child.id):
+        assert store.archive.retain(tmp_path / "cold", keep_per_project=0) == []
+    assert f"{parent.id} is due, but stays" in caplog.text
