@@ -124,7 +124,9 @@ def _without_turns(store, session, word, done):
 def _in_a_batch(store, session, word, done):
     with session.batch():
         _without_turns(store, session, word, done)
-        store.messages(session.id, last=1)
+        store.messages(session.id, last=1)  # which writes out what came before it
+        session.add_message(_say(f"{word} end"))
+        done.append(f"{word} end")
 
 
 def _with_questions(store, session, word, done):
