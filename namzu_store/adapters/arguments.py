@@ -14,7 +14,7 @@ def require(given: object, kind: type[Any], name: str) -> None:
 
 def require_home(store: object, cwd: object) -> None:
     require(store, View, "store")
-    if not isinstance(cwd, str | os.PathLike):
+    if not isinstance(cwd, str | os.PathLike | None):
         raise InvalidInputError(f"cwd must be a path, not {cwd!r:.60}")
 
 

@@ -52,7 +52,7 @@ class NamzuSessionStore(SessionStore):
             cwd: The directory of the project that new sessions go to; by default, the one that a
                 session's first lines name.
         """
-        arguments.require_home(store, "." if cwd is None else cwd)
+        arguments.require_home(store, cwd)
         self._store, self._cwd = store, cwd
 
     def _conversation(self, *parts: str, cwd: str | None = None) -> Conversation:

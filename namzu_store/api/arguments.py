@@ -1,9 +1,8 @@
 """Checks on callers' arguments. Each gives the value as the layers below take it."""
 
-import math
 import os
-from collections.abc import Iterable, Mapping
-from typing import Any, TypeVar, get_args
+from collections.abc import Iterable
+from typing import Any, SupportsFloat, TypeVar, get_args
 
 import msgspec
 
@@ -50,7 +49,7 @@ def one_of(given: T, choices: object, what: str) -> T:
 
 def listed(given: Iterable[T], kind: Any, what: str) -> list[T]:
     """A string stands for a list of one."""
-    if not isinstance(given, Iterable) or isinstance(given, Mapping | bytes):
+    if not isinstance(given, Iterable) or isinstance(given, bytes):
         raise _refusal(what, "a list", given)
     items: list[Any] = [given] if isinstance(given, str) else list(given)
     if wrong := [item for item in items if not isinstance(item, kind)]:
@@ -58,10 +57,18 @@ def listed(given: Iterable[T], kind: Any, what: str) -> list[T]:
     return items
 
 
+def number(given: object, what: str, expected: str = "a number") -> float:
+    if not isinstance(given, SupportsFloat) or given != given:  # NaN
+        raise _refusal(what, expected, given)
+    return int(given) if isinstance(given, int) else float(given)
+
+
 def count(given: object, what: str) -> int:
-    if type(given) is not int or given < 0:
-        raise _refusal(what, "a whole number from 0", given)
-    return min(given, 2**48)
+    expected = "a whole number from 0"
+    found = min(number(given, what, expected), 2**48)
+    if found < 0 or found % 1:
+        raise _refusal(what, expected, given)
+    return int(found)
 
 
 def limit(given: object, what: str = "the limit") -> int | None:
@@ -70,9 +77,7 @@ def limit(given: object, what: str = "the limit") -> int | None:
 
 
 def seconds(given: object, what: str) -> float:
-    if not isinstance(given, int | float) or math.isnan(given):
-        raise _refusal(what, "a number of seconds", given)
-    return given
+    return number(given, what, "a number of seconds")
 
 
 def path(given: object, what: str) -> str:
@@ -88,9 +93,9 @@ def directory(given: object) -> str:
 
 
 def progress(given: Progress | None) -> Progress | None:
-    if given is not None and not callable(given):
+    if given and not callable(given):
         raise _refusal("progress", "a function", given)
-    return given
+    return given or None
 
 
 def actor(given: Actor | str) -> Actor:

@@ -14,7 +14,7 @@ from namzu_store.model import Moment, PathLike, Status
 
 
 class Filters(TypedDict, total=False):
-    """Narrows `sessions`, `search` and `stats`. None is the same as leaving a filter out.
+    """Narrows `sessions`, `search` and `stats`. A filter whose type allows None ignores it.
 
     Attributes:
         project: A slug, a working directory or a project's name.

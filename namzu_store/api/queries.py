@@ -255,7 +255,7 @@ class Queries:
             from_seq: The number of the first line.
             timeout: Stop once nothing has come for so many seconds. Closing the store stops it too.
         """
-        first = arguments.count(from_seq, "from_seq")
+        first = arguments.count(max(arguments.number(from_seq, "from_seq"), 0), "from_seq")
         quiet = None if timeout is None else arguments.seconds(timeout, "the timeout")
         log = engine.reading.SessionLog.of(self._scope, id)
         return engine.following.records(log, first, quiet, self._is_closed)

@@ -12,14 +12,11 @@ from namzu_store.api.watcher import Watcher
 from namzu_store.engine.home import Home
 from namzu_store.engine.scope import Scope
 from namzu_store.engine.tenants import Tenant
-from namzu_store.errors import InvalidInputError
 from namzu_store.index import query as queries
 from namzu_store.index.query import catalogue
 from namzu_store.log import layout
 from namzu_store.model import Durability, PathLike, Problem, Progress, RepairReport, SyncReport
 from namzu_store.workspaces.driver import WorkspaceDriver
-
-_DRIVER_METHODS = ("plan", "create", "inspect", "dispose")
 
 
 class Store(View):
@@ -148,8 +145,6 @@ class Store(View):
             kind: What a `WorkspaceSpec` names it by.
             driver: What makes and removes workspaces of that kind.
         """
-        if not any(hasattr(driver, method) for method in _DRIVER_METHODS):
-            raise InvalidInputError(f"{driver!r:.60} is not a WorkspaceDriver")
         self._home.workspaces.drivers[arguments.text(kind, "the kind")] = driver
 
 

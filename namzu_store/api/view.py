@@ -62,7 +62,7 @@ class View(Queries):
             self._scope,
             arguments.directory(cwd),
             None if title is None else arguments.title(title),
-            arguments.optional(ref, ExternalRef, "the reference"),
+            arguments.optional(ref or None, ExternalRef, "the reference"),
             tags=arguments.tags(tags),
             thread=None if thread is None else values.label(thread, "a thread's name", 256),
             actor=None if actor is None else arguments.actor(actor),

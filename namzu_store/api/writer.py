@@ -113,7 +113,7 @@ class SessionWriter(SessionDetails):
         Outside a turn of yours, each user message starts a turn that ends with the next one.
 
         Args:
-            message: A dict with a `role`, or a string, which is from the user.
+            message: A dict whose `role` is system, user, assistant or tool; or a user's text.
         """
         return self._writer.add_message(format.drafts.as_body(message))
 
@@ -121,7 +121,7 @@ class SessionWriter(SessionDetails):
         """Record a message as `add_message` does, without blocking the event loop on the disk.
 
         Args:
-            message: A dict with a `role`, or a string, which is from the user.
+            message: A dict whose `role` is system, user, assistant or tool; or a user's text.
         """
         return await _in_a_thread(self.add_message, message)
 
@@ -181,6 +181,8 @@ class SessionWriter(SessionDetails):
             tokens_after: Its size from now on.
         """
         given = [{"role": "system", "content": summary}] if isinstance(summary, str) else summary
+        if isinstance(given, dict):
+            raise InvalidInputError("the summary must be text or a list of messages, not a dict")
         self._writer.compact(
             [
                 format.drafts.as_body(body)
@@ -235,7 +237,8 @@ class Turn:
     ) -> None:
         self.id = turn.id
         self._scope, self._writer, self._turn = scope, writer, turn
-        self._hand_out_exit, turn.block = blocks.watch(lambda _, error, __: turn.end(error))
+        turn.block = self._block = blocks.Block(self)
+        self._hand_out_exit = self._block.exits(turn.end)
 
     @property
     def prompt_id(self) -> str:
@@ -243,6 +246,7 @@ class Turn:
         return self._turn.progress.prompt_id
 
     def __enter__(self) -> Self:
+        self._block.was_entered = True
         return self
 
     if TYPE_CHECKING:
@@ -262,7 +266,7 @@ class Turn:
         """Record a message, and return its id.
 
         Args:
-            message: A dict with a `role`, or a string, which is from the user.
+            message: A dict whose `role` is system, user, assistant or tool; or a user's text.
         """
         return self._turn.add(format.drafts.as_body(message))
 
@@ -270,7 +274,7 @@ class Turn:
         """Record a message as `add_message` does, without blocking the event loop on the disk.
 
         Args:
-            message: A dict with a `role`, or a string, which is from the user.
+            message: A dict whose `role` is system, user, assistant or tool; or a user's text.
         """
         return await _in_a_thread(self.add_message, message)
 
@@ -305,9 +309,10 @@ class Turn:
         body = format.drafts.as_body({"role": "tool", "content": result, "toolCallId": key})
         if is_error:
             body["isError"] = True
-        if not isinstance(duration_ms, int | float | None) or not 0 <= (duration_ms or 0) < 1e15:
+        took = None if duration_ms is None else arguments.number(duration_ms, "duration_ms")
+        if not 0 <= (took or 0) < 1e15:
             raise InvalidInputError(f"duration_ms cannot be {duration_ms!r:.60}")
-        return self._turn.tool_result(body, duration_ms)
+        return self._turn.tool_result(body, took)
 
     def add_usage(
         self,

@@ -1,8 +1,8 @@
 """Tells whether a `with` block is over, even if its `__exit__` never got to run.
 
 Ctrl-C can strike at a function's first instruction, before any `try`. But the statement holds
-its `__exit__` for just as long as the block lasts, so a weak reference to that tells. Handing it
-out runs no Python code, which could be struck in turn.
+its `__exit__` for just as long as the block lasts. So each `__exit__` carries a weak proxy of one
+token, and the proxies are counted. Handing one out runs no Python code, which could be struck.
 """
 
 import weakref
@@ -11,13 +11,26 @@ from functools import partial
 from itertools import chain, repeat
 from operator import methodcaller
 
-Exit = Callable[[object, BaseException | None, object], None]
 
+class Block:
+    """`owner` is the context manager, which sets `was_entered`."""
 
-def watch(exit: Exit) -> tuple[Callable[[], Exit], Callable[[], object]]:
-    """A function that hands out `exit`, and one that gives None once the first taker is done."""
-    first: list[Exit] = [partial(exit)]
-    return partial(next, chain(map(list.pop, [first]), repeat(exit))), weakref.ref(first[0])
+    def __init__(self, owner: object) -> None:
+        self.was_entered = False
+        self._owner, self._token = weakref.ref(owner), set[None]()
+        self._until_asked = [self._token]
+
+    def exits(self, end: Callable[[BaseException | None], None]) -> Callable[[], object]:
+        """A function that hands out an `__exit__` at each call."""
+        tokens = chain(map(list.pop, [self._until_asked]), repeat(self._token))
+        proxies = map(weakref.proxy, tokens, repeat(id))  # with a callback, each is a new one
+        return partial(next, map(partial, repeat(lambda *given: end(given[2])), proxies))
+
+    @property
+    def is_over(self) -> bool:
+        if self._until_asked or weakref.getweakrefcount(self._token):
+            return False
+        return self.was_entered or self._owner() is None  # else a debugger only looked
 
 
 class HandedOutExit(property):

@@ -1,11 +1,11 @@
 """Writes the records of one turn, and keeps what its next records depend on."""
 
 import time
-from collections.abc import Callable
 from typing import Any
 
 from namzu_store.dialects import bodies, text
 from namzu_store.engine import checkpoints, reading
+from namzu_store.engine.blocks import Block
 from namzu_store.engine.checkpoints import TurnProgress
 from namzu_store.engine.journal import Journal
 from namzu_store.errors import InvalidInputError
@@ -22,7 +22,7 @@ class RunningTurn:
         self.id, self._journal = turn_id, journal
         self.is_implicit = is_implicit  # started by add_message, so ended by the next prompt
         self.progress = TurnProgress(turn_id, ids.now())
-        self.block: Callable[[], object] = object  # gives None once its `with` block is over
+        self.block: Block | None = None
         self.reached_its_caller = True
         self._began = time.monotonic()
         self._answer: tuple[str | None, str] = (None, "")
@@ -36,7 +36,7 @@ class RunningTurn:
     @property
     def is_lost(self) -> bool:
         """Whether Ctrl-C has left nobody to end it."""
-        return not self.reached_its_caller or self.block() is None
+        return not self.reached_its_caller or (self.block is not None and self.block.is_over)
 
     def _begin_change(self) -> None:
         self._catch_up()

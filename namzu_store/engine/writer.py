@@ -1,6 +1,8 @@
 """A session's one writer: which turn is running, and what that lets it write."""
 
+import sys
 from collections.abc import Callable
+from contextlib import suppress
 
 from namzu_store.dialects import text
 from namzu_store.engine import checkpoints, family, reading
@@ -39,6 +41,12 @@ class Writer:
         except BaseException:
             self.journal.close()
             raise
+
+    def __del__(self) -> None:
+        """`Store.close` cannot reach a writer that was dropped, to end a turn that we started."""
+        with suppress(Exception):  # the turn then shows as interrupted
+            if not sys.is_finalizing() and (turn := self._running()) and turn.is_implicit:
+                turn.end(None)
 
     def _finish(self, error: BaseException | None) -> None:
         with self.journal.lock:

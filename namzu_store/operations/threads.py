@@ -5,11 +5,12 @@ import time
 
 import msgspec
 
+from namzu_store import values
 from namzu_store.engine import project_log
 from namzu_store.engine.project_log import ProjectLog
 from namzu_store.engine.scope import Scope
 from namzu_store.errors import NotFoundError, RefusedError
-from namzu_store.index.query import listing
+from namzu_store.index.query import catalogue, listing
 from namzu_store.log import disk, layout
 from namzu_store.model import Session, Thread
 
@@ -28,8 +29,13 @@ def _thread(log: ProjectLog, data: dict[str, object]) -> Thread:
 
 def get(scope: Scope, name: str, project: str) -> Thread | None:
     log = project_log.find(scope, project)
-    data = log and (log.fact("thread", log.tenant().thread_id(name)) or log.fact("thread", name))
-    return _thread(log, data) if log and data else None
+    if log is None:
+        return None
+    data = log.fact("thread", log.tenant().thread_id(name)) or log.fact("thread", name)
+    if data is None:  # one that was named by a (str, Enum) has another id than its text gives
+        known = scope.home.query(lambda db: catalogue.thread_ids(db, values.scrub(name)))
+        data = next(filter(None, (log.fact("thread", key) for key in known)), None)
+    return _thread(log, data) if data else None
 
 
 def require(scope: Scope, name: str, project: str) -> Thread:

@@ -124,7 +124,7 @@ def import_history(
     Raises:
         NotFoundError: There is nothing at the path.
     """
-    arguments.progress(progress)
+    progress = arguments.progress(progress)
     scope, found = scope_of(store), _source_path(source, path)
     scope.home.enter()
     sweep.warn_on_import(scope.home.path)

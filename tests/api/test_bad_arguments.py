@@ -1,7 +1,10 @@
 """Whatever is passed, a call works or raises one of our errors, and the logs stay sound."""
 
+import enum
 import inspect
+import math
 import types
+from decimal import Decimal
 
 import pytest
 
@@ -94,3 +97,22 @@ def test_no_argument_lets_out_another_kind_of_error(store, owner, name):
 def test_a_wrong_filter_is_refused_and_not_taken_as_no_filter(store, arguments):
     with pytest.raises(InvalidInputError):
         store.sessions(**arguments)
+
+
+def test_numbers_and_collections_of_any_kind_are_taken(store):
+    two = enum.IntEnum("Count", {"TWO": 2}).TWO
+    with store.create_session(tags={"a": 1}, ref=False) as session:
+        with session.turn("hi") as turn:
+            turn.tool_result(turn.tool_call("tool"), "done", duration_ms=Decimal("2.5"))
+            turn.checkpoint()
+        assert session.prune_checkpoints(keep=math.inf) == []
+    firsts = [next(store.records(session.id, first)).seq for first in (-5, True, 2.0, two)]
+    assert firsts == [1, 1, 2, 2] and store.get(session.id).tags == ("a",)
+    assert store.verify(progress=False) == []
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_thread_is_found_by_an_enum_or_by_its_text(store, order):
+    made_by, found_by = (enum.Enum("Name", {"A": "checkout"}, type=str).A, "checkout")[::order]
+    thread = store.threads.create(made_by)
+    assert store.threads.get(found_by) == thread

@@ -218,7 +218,7 @@ TAKES_A_VIEW = {
     "NamzuSessionStore": claude_store,
     "NamzuSaver": graph_saver,
 }
-SHARED_BY_ADAPTERS = {"Conversation"}
+SHARED_BY_ADAPTERS = {"Conversation", "require_home"}
 
 
 def all_that_takes_a_view():

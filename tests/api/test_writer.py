@@ -1,5 +1,6 @@
 """Writing a session: messages, turns, tool calls, usage and titles."""
 
+import inspect
 import json
 
 import pytest
@@ -141,3 +142,24 @@ def test_title_tags_references_and_the_archived_flag(store, home):
     with store.get_or_create(ref) as fresh, pytest.raises(RefusedError):
         assert fresh.id == store.id_for(ref) != session.id
         fresh.remove_ref(ref)
+
+
+def test_a_debugger_can_look_at_a_turn(store):
+    with store.create_session() as session:
+        turn = session.turn("first")
+        inspect.getmembers(turn)
+        with pytest.raises(TurnStateError):
+            session.turn("second")
+        with turn:
+            inspect.getmembers(turn)
+            with pytest.raises(TurnStateError):
+                session.turn("second")
+    assert [turn.status for turn in store.turns(session.id)] == ["completed"]
+
+
+def test_a_writer_that_is_dropped_ends_the_turn_that_it_began_by_itself(store):
+    session = store.create_session()
+    id = session.id
+    session.add_message("hi")
+    del session
+    assert store.get(id).status == "idle"

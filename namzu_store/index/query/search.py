@@ -16,7 +16,7 @@ import apsw
 from namzu_store.errors import DamagedDataError
 from namzu_store.format.records import MessageReplaced, Record
 from namzu_store.index import passages, words
-from namzu_store.index.query import listing
+from namzu_store.index.query import listing, snippets, syntax
 from namzu_store.index.query.filters import Filter, Where
 from namzu_store.log import disk
 from namzu_store.log.reader import LogFile
@@ -61,7 +61,7 @@ def _unless_changed() -> Iterator[None]:
 def ranked(
     db: apsw.Connection, home: str, text: str, wanted: Filter, limit: int | None
 ) -> list[Hit]:
-    query = words.parse(text)
+    query = syntax.parse(text)
     if query is None:
         return []
     db.register_fts5_function("occurrences", lambda match, *_: match.inst_count)
@@ -88,18 +88,18 @@ def ranked(
         with _unless_changed(), LogFile(f"{home}/{session.log_path}", scrub=True) as log:
             if record := log.record_at(offset):
                 said = passages.words_of(log.path, record)
-                snippet = words.snippet(said, words.normalize(said), query.pattern)
+                snippet = snippets.snippet(said, words.normalize(said), query.pattern)
                 hits.append(_hit(session, record, kind, snippet, score))
     return hits
 
 
-def _matches_over(db: apsw.Connection, query: words.Query, count: int) -> bool:
+def _matches_over(db: apsw.Connection, query: syntax.Query, count: int) -> bool:
     beyond = "SELECT 1 FROM _words WHERE _words MATCH ? LIMIT 1 OFFSET ?"
     return bool(db.execute(beyond, (query.match, count)).get)
 
 
 def _among_few(
-    db: apsw.Connection, where: Where, query: words.Query
+    db: apsw.Connection, where: Where, query: syntax.Query
 ) -> list[tuple[int, int]] | None:
     """The matches, if the filter lets through fewer passages than match in the whole home."""
     inside = f"SELECT p.id FROM {where.table} CROSS JOIN _passages p USING (file) WHERE {where}"
@@ -112,7 +112,7 @@ def _among_few(
 
 
 def _among_recent(
-    db: apsw.Connection, where: Where, query: words.Query, enough: int
+    db: apsw.Connection, where: Where, query: syntax.Query, enough: int
 ) -> list[tuple[int, int]]:
     """For a very common word: the matches in enough of the latest sessions."""
     found: list[tuple[int, int]] = []
@@ -131,7 +131,7 @@ def _among_recent(
     return found
 
 
-def _among(db: apsw.Connection, query: words.Query, inside: set[int]) -> Iterator[tuple[int, int]]:
+def _among(db: apsw.Connection, query: syntax.Query, inside: set[int]) -> Iterator[tuple[int, int]]:
     """(passage, occurrences) of the matches in `inside`, leaping over runs of other matches."""
     # For a prefix, FTS5 gathers all of the matches anew at every seek.
     may_seek = not re.search(r'"\*( |$)', query.match)
@@ -151,7 +151,11 @@ def _among(db: apsw.Connection, query: words.Query, inside: set[int]) -> Iterato
 
 
 def _hit(
-    session: _SessionRow, record: Record, kind: int, snippet: tuple[str, words.Spans], score: float
+    session: _SessionRow,
+    record: Record,
+    kind: int,
+    snippet: tuple[str, snippets.Spans],
+    score: float,
 ) -> Hit:
     if isinstance(record, MessageReplaced) and record.content:
         kind = passages.KIND_OF_ROLE.get(str(record.content.get("role")), passages.SYSTEM)
@@ -207,5 +211,5 @@ def _exact_in(
             if plain in log.line_at(offset) and (record := log.record_at(offset)):
                 with _unless_changed():
                     if text in (said := passages.words_of(log.path, record)):
-                        snippet = words.snippet(said, said, pattern)
+                        snippet = snippets.snippet(said, said, pattern)
                         yield _hit(session, record, kind, snippet, 1.0)
