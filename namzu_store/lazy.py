@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable
 from importlib import import_module
 from types import ModuleType
+from typing import TYPE_CHECKING
 
 from namzu_store.errors import StorageError
 
@@ -36,3 +37,19 @@ def submodules(package: str) -> Callable[[str], ModuleType]:
             raise AttributeError(f"module {package!r} has no attribute {name!r}") from None
 
     return load
+
+
+class _Deferred:
+    """Stands for a module that signatures name, so that `get_type_hints` finds it."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __getattr__(self, attribute: str) -> object:
+        return getattr(module(self._name), attribute)
+
+
+if TYPE_CHECKING:
+    import pathlib as pathlib
+else:
+    pathlib = _Deferred("pathlib")

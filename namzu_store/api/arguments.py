@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable
-from typing import Any, SupportsFloat, TypeVar, get_args
+from typing import Any, TypeVar, get_args
 
 import msgspec
 
@@ -57,8 +57,8 @@ def listed(given: Iterable[T], kind: Any, what: str) -> list[T]:
     return items
 
 
-def number(given: object, what: str, expected: str = "a number") -> float:
-    if not isinstance(given, SupportsFloat) or given != given:  # NaN
+def number(given: Any, what: str, expected: str = "a number") -> float:
+    if not hasattr(given, "__float__") or given != given:  # NaN
         raise _refusal(what, expected, given)
     return int(given) if isinstance(given, int) else float(given)
 

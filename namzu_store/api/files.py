@@ -1,10 +1,9 @@
 """The paths of a session's files."""
 
-from pathlib import Path
-
 from namzu_store import values
 from namzu_store.errors import InvalidInputError
 from namzu_store.format import ids
+from namzu_store.lazy import pathlib
 from namzu_store.log import layout
 
 
@@ -20,17 +19,17 @@ class SessionFiles:
     """
 
     def __init__(self, log: str, project: str) -> None:
-        self.log = Path(log)
-        self.folder = Path(layout.session_folder(log))
+        self.log = pathlib.Path(log)
+        self.folder = pathlib.Path(layout.session_folder(log))
         self.file_history = self.folder / "file-history"
-        self.lease = Path(layout.lease_copy(str(self.folder)))
-        self.project_memory = Path(project, "memory")
+        self.lease = pathlib.Path(layout.lease_copy(str(self.folder)))
+        self.project_memory = pathlib.Path(project, "memory")
         self._project = project
 
-    def _named(self, folder: str, name: str) -> Path:
+    def _named(self, folder: str, name: str) -> "pathlib.Path":
         return self.folder / folder / f"{layout.segment(name, 'the id')}.json"
 
-    def task(self, id: str) -> Path:
+    def task(self, id: str) -> "pathlib.Path":
         """Return the path of a task's file.
 
         Args:
@@ -38,7 +37,7 @@ class SessionFiles:
         """
         return self._named("tasks", id)
 
-    def goal(self, id: str) -> Path:
+    def goal(self, id: str) -> "pathlib.Path":
         """Return the path of a goal's file.
 
         Args:
@@ -46,7 +45,7 @@ class SessionFiles:
         """
         return self._named("goals", id)
 
-    def feedback(self, message_id: str) -> Path:
+    def feedback(self, message_id: str) -> "pathlib.Path":
         """Return the path of the feedback on a message.
 
         Args:
@@ -54,7 +53,7 @@ class SessionFiles:
         """
         return self._named("feedback", _uuid(message_id))
 
-    def budget(self, root_turn_id: str) -> Path:
+    def budget(self, root_turn_id: str) -> "pathlib.Path":
         """Return the path of a budget's file.
 
         Args:
@@ -62,7 +61,7 @@ class SessionFiles:
         """
         return self._named("budgets", _uuid(root_turn_id))
 
-    def checkpoint(self, id: str) -> Path:
+    def checkpoint(self, id: str) -> "pathlib.Path":
         """Return the path of a checkpoint's file.
 
         Args:
@@ -70,7 +69,7 @@ class SessionFiles:
         """
         return self.folder / layout.checkpoint_in_folder(_uuid(id))
 
-    def spill(self, key: str) -> Path:
+    def spill(self, key: str) -> "pathlib.Path":
         """Return the path of a body that was too large for its line.
 
         Args:
@@ -78,37 +77,37 @@ class SessionFiles:
         """
         return self.folder / layout.spill_in_folder(values.label(key, "a spill's key"))
 
-    def spill_manifest(self, key: str) -> Path:
+    def spill_manifest(self, key: str) -> "pathlib.Path":
         """Return the path of a spill's manifest.
 
         Args:
             key: The key that it was spilled under.
         """
-        return Path(f"{self.spill(key)}.manifest.json")
+        return pathlib.Path(f"{self.spill(key)}.manifest.json")
 
-    def child_log(self, child_id: str) -> Path:
+    def child_log(self, child_id: str) -> "pathlib.Path":
         """Return the path of the log of a child that a turn spawned.
 
         Args:
             child_id: The child's id.
         """
-        return Path(layout.child_log(str(self.log), _uuid(child_id)))
+        return pathlib.Path(layout.child_log(str(self.log), _uuid(child_id)))
 
-    def child_meta(self, child_id: str) -> Path:
+    def child_meta(self, child_id: str) -> "pathlib.Path":
         """Return the path of the file that describes such a child.
 
         Args:
             child_id: The child's id.
         """
-        return Path(layout.child_meta(str(self.child_log(child_id))))
+        return pathlib.Path(layout.child_meta(str(self.child_log(child_id))))
 
-    def resident(self, agent_key: str) -> Path:
+    def resident(self, agent_key: str) -> "pathlib.Path":
         """Return the path of a resident agent's folder in the project.
 
         Args:
             agent_key: The agent's key.
         """
-        return Path(self._project, "residents", layout.segment(agent_key, "an agent key"))
+        return pathlib.Path(self._project, "residents", layout.segment(agent_key, "an agent key"))
 
 
 def _uuid(given: str) -> str:

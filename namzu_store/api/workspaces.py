@@ -1,10 +1,9 @@
 """`View.workspaces`."""
 
-from pathlib import Path
-
 from namzu_store import operations
 from namzu_store.engine.scope import Scope
 from namzu_store.errors import WorkspaceError
+from namzu_store.lazy import pathlib
 from namzu_store.model import Workspace, WorkspaceSpec, WorkspaceState
 from namzu_store.workspaces.scratch import scratch_folder
 from namzu_store.workspaces.shared import SharedFolder
@@ -68,7 +67,7 @@ class Workspaces:
         """
         return SharedFolder(operations.workspaces.shared_root(self._scope, self._scope.require(id)))
 
-    def scratch(self, id: str) -> Path:
+    def scratch(self, id: str) -> "pathlib.Path":
         """Return a private temporary folder for a session, made if need be.
 
         Args:

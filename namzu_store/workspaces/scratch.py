@@ -2,14 +2,14 @@
 
 import os
 import stat
-from pathlib import Path
 
 from namzu_store import lazy
 from namzu_store.errors import WorkspaceError
+from namzu_store.lazy import pathlib
 from namzu_store.log import disk
 
 
-def scratch_folder(slug: str, session_id: str) -> Path:
+def scratch_folder(slug: str, session_id: str) -> "pathlib.Path":
     tempfile = lazy.module("tempfile")  # too slow to load for every command
 
     top = f"{os.environ.get('TMPDIR') or tempfile.gettempdir()}/namzu-{os.getuid()}"
@@ -21,4 +21,4 @@ def scratch_folder(slug: str, session_id: str) -> Path:
             raise WorkspaceError(f"{top} is a link, someone else's, or open to others; remove it")
         folder = f"{top}/{slug}/{session_id}/scratchpad"
         disk.make_folder(folder)
-    return Path(folder)
+    return pathlib.Path(folder)

@@ -1,11 +1,11 @@
 """One folder for a session and its children, with a subfolder for each agent."""
 
 import os
-from pathlib import Path
 from typing import Any
 
 from namzu_store import values
 from namzu_store.errors import DamagedDataError, InvalidInputError, WorkspaceError
+from namzu_store.lazy import pathlib
 from namzu_store.log import disk, layout, locks
 from namzu_store.model import Workspace, WorkspaceState
 from namzu_store.workspaces.driver import WorkspaceRequest, is_in_home
@@ -29,9 +29,9 @@ class SharedFolder:
     """
 
     def __init__(self, root: str) -> None:
-        self.root = Path(os.path.realpath(root))
+        self.root = pathlib.Path(os.path.realpath(root))
 
-    def path(self, relative: str) -> Path:
+    def path(self, relative: str) -> "pathlib.Path":
         """Return a path inside the folder. One that leads out of it is refused.
 
         Args:
@@ -39,12 +39,14 @@ class SharedFolder:
         """
         if not isinstance(relative, str | os.PathLike):
             raise InvalidInputError(f"expected a path, not {relative!r:.60}")
-        found = None if "\0" in str(relative) else Path(os.path.realpath(self.root / relative))
+        found = (
+            None if "\0" in str(relative) else pathlib.Path(os.path.realpath(self.root / relative))
+        )
         if found is None or not found.is_relative_to(self.root):
             raise InvalidInputError(f"{relative!r} leads out of the shared workspace {self.root}")
         return found
 
-    def agent_folder(self, agent: str) -> Path:
+    def agent_folder(self, agent: str) -> "pathlib.Path":
         """Return an agent's own subfolder, which is made and listed on first use.
 
         Args:
@@ -54,7 +56,7 @@ class SharedFolder:
         self._store("agents", agent, relative, None)
         return self.path(relative)
 
-    def write_brief(self, agent: str, text: str) -> Path:
+    def write_brief(self, agent: str, text: str) -> "pathlib.Path":
         """Write an agent's brief, and return its path.
 
         Args:
@@ -67,7 +69,7 @@ class SharedFolder:
             disk.replace(str(path), [_encoded(text)])
         return path
 
-    def add_source(self, name: str, text: str) -> Path:
+    def add_source(self, name: str, text: str) -> "pathlib.Path":
         """Write a source file, list it in the manifest, and return its path.
 
         Args:
@@ -76,7 +78,7 @@ class SharedFolder:
         """
         return self._store("sources", name, f"sources/{layout.segment(name, 'a name')}", text)
 
-    def add_plan(self, name: str, text: str) -> Path:
+    def add_plan(self, name: str, text: str) -> "pathlib.Path":
         """Write a plan, list it in the manifest, and return its path.
 
         Args:
@@ -96,7 +98,7 @@ class SharedFolder:
         except (ValueError, TypeError, AttributeError) as error:
             raise DamagedDataError(f"{path} cannot be read: {error}", path=path) from None
 
-    def _store(self, section: str, name: str, relative: str, text: str | None) -> Path:
+    def _store(self, section: str, name: str, relative: str, text: str | None) -> "pathlib.Path":
         path = self.path(relative)
         with disk.reporting("write", str(path)), locks.holding(str(self.root)):
             manifest = self.manifest()

@@ -56,6 +56,7 @@ def test_starting_loads_no_extra_and_no_writer(monkeypatch):
         "watchfiles",
         "pyarrow",
         "asyncio",
+        "pathlib",
         "logging",
         "agents",
         "namzu_store.engine.journal",
