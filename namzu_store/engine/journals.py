@@ -87,12 +87,14 @@ class Journals:
                 if not journal.appender.closed:
                     yield journal
                     return
-        journal = self.open(session_id, wait)
+        opened = None
         try:
-            yield journal
-            journal.close()
+            opened = self.open(session_id, wait)
+            yield opened
+            opened.close()
         except BaseException:
-            journal.close()
+            if opened:
+                opened.close()
             raise
 
     def _resumed(self, appender: Appender) -> Journal:
