@@ -37,7 +37,7 @@ class Store(View):
         with ExitStack() as stack:
             stack.callback(self._home.index.close)
             stack.callback(setattr, self._home, "closed", True)
-            for part in (*self._watchers, *self._home.writers):
+            for part in (*self._watchers, *self._home.still_open()):
                 stack.callback(part.close)
 
     @property

@@ -74,6 +74,9 @@ class Home:
             self._workspaces.append(make(self.path))
         return self._workspaces[0]
 
+    def still_open(self) -> list[Closable]:
+        return [*(j for journals in self._journals for j in journals.borrowed), *self.writers]
+
     def enter(self) -> None:
         """Every call starts here. A batch that the caller has open is made readable."""
         if self.closed:

@@ -37,6 +37,7 @@ class Journals:
         self._index, self._finder, self._lock, self._undo_spawns = index, finder, lock, undo_spawns
         self._endings: dict[str, Ending] = {}
         self._batching: set[Journal] = set()
+        self.borrowed: weakref.WeakSet[Journal] = weakref.WeakSet()  # Ctrl-C can strand one
         self.of_writers: weakref.WeakValueDictionary[str, Journal] = weakref.WeakValueDictionary()
 
     def flush_own_batches(self) -> None:
@@ -90,6 +91,7 @@ class Journals:
         opened = None
         try:
             opened = self.open(session_id, wait)
+            self.borrowed.add(opened)
             yield opened
             opened.close()
         except BaseException:
