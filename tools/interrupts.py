@@ -2,6 +2,7 @@
 
 import contextlib
 import dis
+import faulthandler
 import gc
 import linecache
 import os
@@ -223,6 +224,7 @@ def run(top, name, sample=None):
     try:
         for target in targets:
             interrupter = Interrupter(target)
+            faulthandler.dump_traceback_later(180, exit=True, file=sys.__stderr__)  # a hang
             try:
                 scene.attempt(interrupter)
             except Exception as error:
@@ -230,6 +232,7 @@ def run(top, name, sample=None):
             struck += interrupter.struck
             gc.enable()
     finally:
+        faulthandler.cancel_dump_traceback_later()
         gc.enable()
     return struck
 

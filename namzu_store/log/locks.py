@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,6 +10,7 @@ from contextlib import contextmanager
 from namzu_store.log import disk
 
 _held: set[int] = set()
+_blocks: dict[tuple[int, str], tuple[int, bool]] = {}  # (thread, path): (fd, shared)
 forks = 0
 """Goes up in a forked child, which has none of the locks that were taken before."""
 
@@ -17,6 +19,7 @@ def _drop_after_fork() -> None:
     """A forked child would otherwise keep its parent's locks alive after the parent dies."""
     global forks
     forks += 1
+    _blocks.clear()
     if _held:
         nothing = os.open(os.devnull, os.O_RDONLY)
         for fd in _held:
@@ -78,11 +81,16 @@ def is_held(path: str) -> bool:
 def holding(path: str, *, shared: bool = False, patience: float | None = None) -> Iterator[None]:
     """Wait for the lock on a file or folder that exists. After `patience`, go on without it."""
     mode = fcntl.LOCK_SH if shared else fcntl.LOCK_EX
+    key = threading.get_ident(), path
+    # Ctrl-C at a block's end leaves its lock to the traceback, which a handler still holds.
+    if (stranded := _blocks.get(key)) and not (shared and stranded[1]):
+        unlock(stranded[0])
     with disk.reporting("lock", path):
         fd = os.open(path, os.O_RDONLY)
     try:  # either step frees the lock, and Ctrl-C can cut out only one
         try:
             _held.add(fd)
+            _blocks[key] = fd, shared
             if patience is None:
                 fcntl.flock(fd, mode)
             else:
@@ -93,5 +101,6 @@ def holding(path: str, *, shared: bool = False, patience: float | None = None) -
         finally:
             unlock(fd)
     finally:
+        _blocks.pop(key, None)
         _held.discard(fd)
         os.close(fd)
