@@ -79,6 +79,8 @@ class Appender:
     def create(cls, path: str, session_id: str, *, durable: bool) -> "Appender":
         """Start a log that nobody sees until `publish`."""
         self = cls(path, session_id, durable=durable)
+        if not os.path.exists(path):  # a creation that was cut short may have left its lease
+            self.seen = lease.top(self.folder)
         self._temporary = disk.temporary_beside(path)
         self._use(disk.create(self._temporary))
         locks.try_lock(self._fd)

@@ -5,8 +5,9 @@ import time
 
 import pytest
 
+from namzu_store import ExternalRef
 from tests.format_checker import check_log
-from tests.support import chat, python
+from tests.support import chat, output, python
 
 KILLED_IN_A_TURN = """
 session = store.create_session(); turn = session.turn("pay")
@@ -59,3 +60,18 @@ for number in range(10**9):
         writer.communicate()
     stored = [record.get("messageId") for record in check_log(store.files(id).log)]
     assert [message for message in stored if message in set(acknowledged)] == acknowledged
+
+
+KILLED_WHILE_CREATING = """
+import os
+from namzu_store.log.appender import Appender
+Appender.publish = lambda self: os._exit(0)
+store.get_or_create(namzu_store.ExternalRef("web", "1"), "/work")
+"""
+
+
+def test_a_crash_while_a_reference_is_created_does_not_lock_it_out(store, home):
+    output(python(KILLED_WHILE_CREATING, home))
+    with store.get_or_create(ExternalRef("web", "1"), "/work") as session:
+        session.add_message("hi")
+    assert len(store.messages(session.id)) == 1
