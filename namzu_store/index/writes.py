@@ -2,6 +2,7 @@
 
 import os
 import threading
+from collections import OrderedDict
 
 from namzu_store.index.build.changes import Scope
 
@@ -12,16 +13,16 @@ class Writes:
     def __init__(self) -> None:
         self.guard = threading.RLock()
         self.tick = self._forgotten = 0
-        self._last: dict[str, int] = {}
+        self._last: OrderedDict[str, int] = OrderedDict()
 
     def note(self, path: str) -> None:
         """Takes a file or folder relative to the home."""
         with self.guard:
             self.tick += 1
-            self._last.pop(path, None)
-            self._last[path] = self.tick
+            self._last[path] = self.tick  # never taken out, or Ctrl-C could lose the note before
+            self._last.move_to_end(path)
             if len(self._last) > _REMEMBERED:
-                self._forgotten = self._last.pop(next(iter(self._last)))
+                self._forgotten = max(self._forgotten, self._last.popitem(last=False)[1])
 
     def since(self, tick: int) -> Scope:
         with self.guard:
