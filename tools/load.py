@@ -68,9 +68,10 @@ def _is_a_complaint(record):
 def _play(role, home, sabotage):
     logging.getLogger("namzu_store").addFilter(_is_a_complaint)
     if sabotage:  # as if there were no lock and no lease
-        from namzu_store.log import lease, locks
+        from namzu_store.log import appender, lease, locks
 
         locks.try_lock = lambda fd: True
+        appender.Appender.take_lease = lambda self, lasting: None
         lease.top = lambda folder: lease.Top()
     with namzu_store.open(home) as store:
         while True:
