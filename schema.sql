@@ -34,7 +34,12 @@ SELECT
     json_extract(details, '$.actor.id') AS actor,
     coalesce(json_extract(details, '$.owner_version'), 0) AS owner_version,
     json_extract(details, '$.forked_from.session_id') AS forked_from,
-    json_extract(details, '$.bundle') AS bundle  -- set while in cold storage
+    json_extract(details, '$.bundle') AS bundle,  -- set while in cold storage
+    agent,                  -- the source's or the framework's name
+    branch,                 -- the last that it was on
+    estimated_cost,         -- cost, and list prices for the rest; NULL when nothing has a price
+    unpriced_tokens,        -- those that neither covers
+    turns_without_usage     -- turns with an answer, of which no usage was recorded
 FROM _sessions WHERE shown;
 
 CREATE VIEW turns AS
@@ -52,18 +57,43 @@ SELECT
     t.completion_tokens,
     t.cached_tokens,
     t.tool_calls,
-    t.tool_errors
+    t.tool_errors,
+    t.inherited,            -- a fork's copy of another session's turn, which totals leave out
+    t.branch
 FROM _turns t JOIN _sessions s USING (file) WHERE s.shown;
+
+-- A row for each model call.
+CREATE VIEW usage AS
+SELECT
+    u.session_id,
+    (SELECT id FROM _turns t WHERE t.file = u.file AND t.number = u.turn) AS turn_id,
+    strftime('%Y-%m-%dT%H:%M:%fZ', u.at / 1000.0, 'unixepoch') AS at,
+    u.model,
+    u.prompt AS prompt_tokens,                  -- cache reads and writes included
+    u.completion AS completion_tokens,          -- reasoning included
+    u.cached AS cached_tokens,
+    u.written AS cache_write_tokens,
+    u.tokens,
+    u.cost,                                     -- as recorded
+    CASE WHEN NOT u.unpriced OR u.cost
+         THEN round(coalesce(u.cost, 0) + u.listed / 1e9, 10) END AS estimated_cost,
+    u.unpriced AS unpriced_tokens,
+    u.written_1h AS cache_write_1h_tokens,      -- a part of cache_write_tokens
+    u.reasoning AS reasoning_tokens
+FROM _priced u WHERE u.shown;
 
 CREATE VIEW tool_calls AS
 SELECT
     s.id AS session_id,
-    (SELECT id FROM _turns t WHERE t.file = c.file AND t.number = c.turn) AS turn_id,
+    t.id AS turn_id,
     c.call_id,
     c.name,
     c.is_error,             -- NULL until the call has a result
-    c.duration_ms
-FROM _calls c JOIN _sessions s USING (file) WHERE s.shown;
+    c.duration_ms,
+    strftime('%Y-%m-%dT%H:%M:%fZ', c.at / 1000.0, 'unixepoch') AS at,
+    coalesce(t.inherited, 0) AS inherited
+FROM _calls c JOIN _sessions s USING (file)
+LEFT JOIN _turns t ON t.file = c.file AND t.number = c.turn WHERE s.shown;
 
 -- Of a tenant's sessions that name one reference, the earliest has it.
 CREATE VIEW external_refs AS
@@ -250,7 +280,20 @@ CREATE TABLE _sessions (
     details TEXT,           -- JSON: the facts that most sessions do not have
     claimed_parent TEXT,    -- what its own log says of its parent
     claim TEXT,
-    -- The rest depends on other logs.
+    agent TEXT,
+    branch TEXT,
+    turns_without_usage INTEGER NOT NULL,
+    pays_from INTEGER,      -- its recorded cost covers what sub-agents did between these times
+    pays_until INTEGER,
+    -- The rest depends on other logs, or on prices.
+    listed REAL NOT NULL DEFAULT 0,
+    unpriced_tokens INTEGER NOT NULL DEFAULT 0,
+    estimated_cost REAL AS (
+        CASE WHEN cost OR listed OR NOT (unpriced_tokens OR turns_without_usage)
+             THEN round(coalesce(cost, 0) + listed / 1e9, 10) END
+    ),
+    paid_from INTEGER,      -- the times between which an ancestor pays for it
+    paid_until INTEGER,
     shown INTEGER NOT NULL,
     is_top INTEGER NOT NULL,  -- a root, or a child with no parent to be listed under
     parent_id TEXT COLLATE NOCASE,
@@ -285,6 +328,9 @@ CREATE INDEX _sessions_by_thread ON _sessions (thread_id, updated_at, id)
     WHERE thread_id IS NOT NULL;
 CREATE INDEX _sessions_by_parent ON _sessions (parent_id, spawned_at, spawn_seq, id)
     WHERE parent_id IS NOT NULL;
+CREATE INDEX _sessions_by_agent ON _sessions (agent, updated_at, id);
+CREATE INDEX _sessions_by_tenant_agent ON _sessions (tenant_id, agent, updated_at, id)
+    WHERE tenant_id IS NOT NULL;
 CREATE INDEX _sessions_hidden ON _sessions (file) WHERE NOT shown;
 CREATE INDEX _sessions_by_claim ON _sessions (claimed_parent) WHERE claimed_parent IS NOT NULL;
 
@@ -303,21 +349,118 @@ CREATE TABLE _turns (
     cached_tokens INTEGER NOT NULL,
     tool_calls INTEGER NOT NULL,
     tool_errors INTEGER NOT NULL,
+    at INTEGER NOT NULL,    -- here and below, in milliseconds since 1970
+    first_called TEXT,      -- the model of its first call, if that is another
+    inherited INTEGER NOT NULL,
+    lacks_usage INTEGER NOT NULL,
+    branch TEXT,
     PRIMARY KEY (file, number)
 ) WITHOUT ROWID;
+CREATE INDEX _turns_by_time ON _turns (file, at);
 
+-- Tool calls.
 CREATE TABLE _calls (
     file INTEGER NOT NULL,
+    at INTEGER NOT NULL,
     number INTEGER NOT NULL,
     turn INTEGER,
     call_id TEXT NOT NULL,
     name TEXT,
+    model TEXT,             -- that asked for it, if not the first of its turn
     is_error INTEGER,
+    failed_at INTEGER,
     duration_ms NUMERIC,
-    PRIMARY KEY (file, number)
+    PRIMARY KEY (file, at, number)
+) WITHOUT ROWID;
+CREATE INDEX _calls_failed ON _calls (file, failed_at) WHERE failed_at IS NOT NULL;
+
+-- Model calls.
+CREATE TABLE _usage (
+    file INTEGER NOT NULL,
+    at INTEGER NOT NULL,
+    number INTEGER NOT NULL,
+    turn INTEGER NOT NULL,
+    model TEXT,
+    prompt INTEGER NOT NULL,
+    completion INTEGER NOT NULL,
+    tokens INTEGER NOT NULL,
+    cached INTEGER NOT NULL,
+    written INTEGER NOT NULL,
+    written_1h INTEGER NOT NULL,
+    reasoning INTEGER NOT NULL,
+    cost REAL,
+    unrecorded INTEGER NOT NULL,  -- the tokens that cost does not cover
+    is_sum INTEGER NOT NULL,
+    PRIMARY KEY (file, at, number)
 ) WITHOUT ROWID;
 
--- Keyed facts of a log: references, tags, edges, checkpoints, decisions, threads, notes.
+-- Dollars a million tokens, for each model that was called. A call takes the first row that fits
+-- its date, time of day and size. A model with no price has no input rate.
+CREATE TABLE _rates (
+    id INTEGER PRIMARY KEY,
+    model TEXT NOT NULL,
+    since INTEGER NOT NULL,
+    from_minute INTEGER NOT NULL,
+    minutes INTEGER NOT NULL,
+    least_prompt INTEGER NOT NULL,
+    input REAL,
+    output REAL,
+    cache_read REAL,
+    cache_write REAL,
+    cache_write_1h REAL,
+    reasoning REAL,
+    request REAL            -- dollars a million requests
+);
+CREATE INDEX _rates_by_model ON _rates (model);
+
+-- `listed` is the list price of what nobody recorded. It is in whole billionths of a dollar,
+-- which add up to the same in any order.
+CREATE VIEW _priced AS
+SELECT
+    u.*,
+    coalesce(round(1000.0 * u.unpaid / u.tokens * (
+        -- More cached tokens than input: the program has counted them apart.
+        r.input * iif(abs(cached + written) > abs(prompt), prompt, prompt - cached - written)
+        + r.cache_read * cached
+        + r.cache_write * (written - written_1h) + r.cache_write_1h * written_1h
+        + r.output * (completion - u.reasoning) + r.reasoning * u.reasoning + r.request
+    )), 0) AS listed,
+    iif(r.input IS NULL, u.unpaid, 0) AS unpriced
+FROM (
+    SELECT u.*, s.id AS session_id, s.shown,
+           iif(u.at BETWEEN s.paid_from AND s.paid_until, 0, u.unrecorded) AS unpaid
+    FROM _sessions s JOIN _usage u USING (file)
+) u
+LEFT JOIN _rates r ON r.id = iif(u.unpaid AND (prompt OR completion), (
+    SELECT min(id) FROM _rates
+    WHERE model = u.model AND since <= u.at AND least_prompt <= max(0, prompt * NOT is_sum)
+      AND (u.at / 60000 - from_minute + 1440) % 1440 < minutes
+), NULL);
+
+-- What a log did in a quarter of an hour, the step in which time zones differ.
+CREATE TABLE _tallies (
+    file INTEGER NOT NULL,
+    quarter INTEGER NOT NULL,
+    model TEXT NOT NULL,    -- '' for none, as in branch
+    branch TEXT NOT NULL,
+    turns INTEGER NOT NULL,
+    turns_without_usage INTEGER NOT NULL,
+    tool_calls INTEGER NOT NULL,
+    tool_errors INTEGER NOT NULL,
+    prompt INTEGER NOT NULL,
+    completion INTEGER NOT NULL,
+    cached INTEGER NOT NULL,
+    written INTEGER NOT NULL,
+    tokens INTEGER NOT NULL,
+    cost REAL NOT NULL,
+    unrecorded INTEGER NOT NULL,
+    listed REAL NOT NULL,
+    unpriced INTEGER NOT NULL,
+    PRIMARY KEY (file, quarter, model, branch)
+) WITHOUT ROWID;
+CREATE INDEX _tallies_by_time ON _tallies (quarter);
+
+-- Keyed facts of a log: references, tags, models, branches, edges, checkpoints, decisions, threads, notes.
 CREATE TABLE _facts (
     file INTEGER NOT NULL,
     kind TEXT NOT NULL,
@@ -356,8 +499,11 @@ CREATE VIRTUAL TABLE _words USING fts5 (
 -- Words can be taken out only by giving their text again. Those of a log that changed or
 -- vanished stay, unreachable, so passage ids are never reused.
 CREATE TABLE _stale_words (session_id TEXT PRIMARY KEY, passages INTEGER NOT NULL) WITHOUT ROWID;
-CREATE TABLE _counters (last_passage INTEGER NOT NULL);
-INSERT INTO _counters VALUES (0);
+CREATE TABLE _counters (
+    last_passage INTEGER NOT NULL,
+    prices TEXT             -- names the price table and the settings that _rates came from
+);
+INSERT INTO _counters VALUES (0, NULL);
 
 -- A large buffer and rare merges make a rebuild much faster.
 INSERT INTO _words (_words, rank) VALUES ('hashsize', 16777216), ('automerge', 16);

@@ -18,7 +18,7 @@ Progress = Callable[[int, int], None]
 """Called with how much is done and how much there is."""
 
 Moment = str | datetime | date | timedelta
-"""A date or a time (UTC if it has no zone), or an age such as `"7d"`."""
+"""A date or a time (UTC if it has no zone), an age such as `"7d"`, `"today"` or `"yesterday"`."""
 
 Status = Literal[
     "idle", "active", "interrupted", "awaiting_hitl", "awaiting_merge", "locked", "failed",
@@ -36,7 +36,9 @@ DeliverableKind = Literal["file", "summary", "message", "blob"]
 Durability = Literal["full", "process"]
 RefKind = Literal["session", "thread", "context", "turn"]
 RequestType = Literal["plan_approval", "tool_review", "iteration_checkpoint", "user_question"]
-StatsGroup = Literal["day", "project", "model", "tool"]
+StatsGroup = Literal[
+    "day", "week", "month", "project", "model", "agent", "session", "tenant", "branch", "tool",
+]  # fmt: skip
 TurnStatus = Literal["open", "paused", "completed", "cancelled", "failed"]
 HitKind = Literal["title", "prompt", "answer", "system", "tool_call", "tool_result", "summary"]
 EntryKind = Literal[
@@ -262,7 +264,7 @@ class Session(Struct, frozen=True):
         messages: How many it has.
         tool_calls: How many it made.
         tokens: Its own, without its children's.
-        cost: Its own, in dollars. None when unknown.
+        cost: Its own, in dollars, as it was recorded. None when unknown.
         records: The lines of its log.
         log_path: Relative to the home.
         model: Of its last turn.
@@ -279,6 +281,11 @@ class Session(Struct, frozen=True):
         summary: How it ended.
         forked_from: Its source, if it is a fork.
         bundle: Its bundle, while it is in cold storage.
+        agent: The name of the program or framework that ran it.
+        branch: The git branch that it was last on.
+        estimated_cost: `cost`, and list prices for the rest. None when nothing has a price.
+        unpriced_tokens: Those that neither covers.
+        turns_without_usage: Those with an answer, of which no usage was recorded.
     """
 
     id: str
@@ -313,6 +320,11 @@ class Session(Struct, frozen=True):
     summary: Summary | None = None
     forked_from: Attribution | None = None
     bundle: str | None = None
+    agent: str | None = None
+    branch: str | None = None
+    estimated_cost: float | None = None
+    unpriced_tokens: int = 0
+    turns_without_usage: int = 0
 
     @property
     def cursor(self) -> str:
@@ -341,13 +353,19 @@ class TreeNode(Struct, frozen=True):
         session: The session.
         level: Its steps below the top of the tree.
         total_tokens: Its own and those of all below it.
-        total_cost: The same in dollars. None when unknown.
+        total_cost: The same in dollars, as they were recorded. None when unknown.
+        total_estimated_cost: The same of `estimated_cost`.
+        total_unpriced_tokens: The same of `unpriced_tokens`.
+        total_turns_without_usage: The same of `turns_without_usage`.
     """
 
     session: Session
     level: int
     total_tokens: int
     total_cost: float | None
+    total_estimated_cost: float | None = None
+    total_unpriced_tokens: int = 0
+    total_turns_without_usage: int = 0
 
 
 class TurnInfo(Struct, frozen=True):
@@ -360,7 +378,11 @@ class TurnInfo(Struct, frozen=True):
         started_at: When it began.
         ended_at: None while it is open or paused.
         tokens: What it used.
-        cost: In dollars. None when unknown.
+        cost: In dollars, as it was recorded with this turn. None when unknown.
+        estimated_cost: What its calls cost, as recorded or else at list prices.
+        unpriced_tokens: Those that have no price.
+        lacks_usage: Whether it has an answer, of which no usage was recorded.
+        inherited: Whether it is a fork's copy of another session's turn.
     """
 
     id: str
@@ -370,6 +392,10 @@ class TurnInfo(Struct, frozen=True):
     ended_at: str | None
     tokens: int
     cost: float | None
+    estimated_cost: float | None = None
+    unpriced_tokens: int = 0
+    lacks_usage: bool = False
+    inherited: bool = False
 
 
 class Hit(Struct, frozen=True):
@@ -399,15 +425,24 @@ class Hit(Struct, frozen=True):
 
 
 class StatsRow(Struct, frozen=True):
-    """The totals of one day, project, model or tool.
+    """The totals of one period, project, model, agent, session, tenant, branch or tool.
 
     Attributes:
-        key: Which one.
-        turns: How many there were.
+        key: Which one. A week is named by its Monday, and a project by its slug.
+        turns: How many began.
         tokens: None for a tool, which has none of its own.
-        cost: In dollars. None when unknown, and for a tool.
+        cost: In dollars, as they were recorded. None when unknown, and for a tool.
         tool_calls: How many were made.
-        tool_errors: How many of them failed.
+        tool_errors: How many failed.
+        prompt_tokens: The tokens of input, those of the cache included.
+        completion_tokens: The tokens of output, reasoning included.
+        cached_tokens: The input tokens that were read from a cache.
+        cache_write_tokens: The input tokens that were written to a cache.
+        estimated_cost: `cost`, and list prices for the rest. None when nothing has a price.
+        unpriced_tokens: Those that neither covers.
+        unpriced_models: Their models.
+        turns_without_usage: Those with an answer, of which no usage was recorded.
+        name: A project's name, or a session's title.
     """
 
     key: str | None
@@ -416,6 +451,15 @@ class StatsRow(Struct, frozen=True):
     cost: float | None
     tool_calls: int
     tool_errors: int
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    cached_tokens: int = 0
+    cache_write_tokens: int = 0
+    estimated_cost: float | None = None
+    unpriced_tokens: int = 0
+    unpriced_models: tuple[str, ...] = ()
+    turns_without_usage: int = 0
+    name: str | None = None
 
 
 class Problem(Struct, frozen=True):
@@ -711,6 +755,7 @@ class ImportReport(Struct, frozen=True):
         unchanged: Sessions that had not.
         messages: Messages that were new.
         unreadable: Each file or line that could not be read.
+        unknown: How many lines of each kind were passed over because that kind is new to us.
     """
 
     added: int
@@ -718,3 +763,4 @@ class ImportReport(Struct, frozen=True):
     unchanged: int
     messages: int
     unreadable: list[Problem]
+    unknown: dict[str, int] = {}

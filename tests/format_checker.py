@@ -129,7 +129,8 @@ IN_TURN = {
     "tool_executing": {"toolUseId": str, "toolName": str, "input": anything},
     "tool_completed": {"toolUseId": str, "toolName": str, "result": str, "isError": bool,
                        "durationMs?": number},
-    "token_usage_updated": {"usage": USAGE, "cost": COST},
+    "token_usage_updated": {"usage": USAGE | {"cacheWriteTtlTokens?": {"oneHour": count}},
+                            "cost": COST, "namzu_store?": dict},  # its payload is open
 }
 ANYWHERE = {
     "session_started": {

@@ -19,10 +19,10 @@ from claude_agent_sdk import (
     fold_session_summary,
 )
 
-from namzu_store import Body, ExternalRef, RefusedError, SessionWriter, View
+from namzu_store import ExternalRef, RefusedError, SessionWriter, View
 from namzu_store.adapters import arguments
-from namzu_store.adapters.conversations import Conversation, mirror, to_the_end
-from namzu_store.dialects import claude, foreign
+from namzu_store.adapters.conversations import Conversation, Said, mirror, to_the_end
+from namzu_store.dialects import claude, foreign, times
 
 PROTOCOL = "claude-agent"
 _RECENT_BATCHES = 4
@@ -199,36 +199,35 @@ def _unseen(entries: list[Any], seen: set[Any]) -> list[Any]:
 
 def _mirror(session: SessionWriter, entries: list[Any], billed: dict[str, Any]) -> dict[str, Any]:
     """Add the readable copy. `billed` is what recent calls were charged, as lines repeat it."""
-    said: list[tuple[Body, bool]] = []
-    model = None
-    calls, owed = claude.CallCounter(billed), list[claude.Usage]()
-
-    def flush() -> None:
-        prompts = {id(body) for body, is_prompt in said if is_prompt}
-        mirror(session, [body for body, _ in said], model, lambda body: id(body) in prompts)
-        total = claude.Usage(*map(sum, zip(*owed, strict=True)))
-        if total.tokens:
-            session.add_usage(
-                prompt_tokens=total.prompt,
-                completion_tokens=total.completion,
-                cached_tokens=total.cached,
-                cache_write_tokens=total.cache_write,
-            )
-        said.clear()
-        owed.clear()
-
+    said, counter = list[Said](), claude.CallCounter(billed)
     for line in claude.lines_of(entries):
         if (title := line.title()) and title[0] and title[1].strip():
             session.rename(foreign.title(title[1]) or "untitled")
         elif line.type == "user" and isinstance(line.message, dict):
-            bodies = claude.user_bodies(line)
-            if any(is_prompt for _, is_prompt in bodies):
-                flush()
-            said += bodies
+            said += [Said(body, is_prompt) for body, is_prompt in claude.user_bodies(line)]
         elif line.type == "assistant" and isinstance(line.message, dict):
-            said.append((claude.answer(claude.blocks_of(line.message), line.message), False))
-            model = claude.model_of(line.message) or model
-            call = str(line.message.get("id") or line.uuid)
-            owed.append(calls.add(call, claude.usage_of(line.message)))
-    flush()
-    return {call: list(usage) for call, usage in list(calls.counted.items())[-_RECENT_CALLS:]}
+            body = claude.answer(claude.blocks_of(line.message), line.message)
+            said.append(Said(body, False, claude.model_of(line.message), _calls(line, counter)))
+    mirror(session, said)
+    return {call: list(usage) for call, usage in list(counter.counted.items())[-_RECENT_CALLS:]}
+
+
+def _calls(line: claude.Line, counter: claude.CallCounter) -> list[dict[str, Any]]:
+    """What a line of an answer adds to its call. A fork's copy of one adds nothing."""
+    call = foreign.name(line.message, "id") or foreign.name(line.uuid)
+    usage = claude.usage_of(line.message)
+    more = counter.add(call, usage) if call else usage
+    if line.forked_from or not more.tokens:
+        return [{}] if line.forked_from else []
+    at = times.when(line.timestamp, "")
+    return [
+        {
+            "prompt_tokens": more.prompt,
+            "completion_tokens": more.completion,
+            "cached_tokens": more.cached,
+            "cache_write_tokens": more.cache_write,
+            "cache_write_1h_tokens": more.cache_write_1h,
+            "at": datetime.fromisoformat(at) if at else None,
+            "call_id": call,
+        }
+    ]

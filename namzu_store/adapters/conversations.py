@@ -2,9 +2,9 @@
 
 import asyncio
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from namzu_store import (
     Body,
@@ -15,7 +15,6 @@ from namzu_store import (
     SessionWriter,
     View,
 )
-from namzu_store.dialects import text
 from namzu_store.dialects.turns import TurnGrouper
 
 T = TypeVar("T")
@@ -63,24 +62,30 @@ class Conversation:
         self._store.delete(self.id, subtree=True, wait=WAIT)
 
 
-def mirror(
-    session: SessionWriter,
-    bodies: Iterable[Body],
-    model: str | None = None,
-    is_prompt: Callable[[Body], bool] = text.is_prompt,
-) -> list[str]:
+class Said(NamedTuple):
+    """A message, and the other arguments of `add_usage` for each model call that made it."""
+
+    body: Body
+    is_prompt: bool
+    model: str | None = None
+    calls: Sequence[dict[str, Any]] = ()
+
+
+def mirror(session: SessionWriter, messages: Iterable[Said]) -> list[str]:
     """Add messages as turns, and return their ids. What has no prompt continues the last turn."""
-    turn, message_ids, grouper = None, [], TurnGrouper(prompted=True)
-    for body in bodies:
-        starts = grouper.starts_turn(is_prompt(body))
-        if turn and not starts:
-            message_ids.append(turn.add_message(body))
-            continue
-        if turn:
-            turn.complete("")
-        turn = session.turn(body, model=model or "unknown", continues=not starts)
-        message_ids.append(turn.prompt_id)
-    if turn:
+    message_ids, grouper = [], TurnGrouper(prompted=True)
+    turns: list[list[Said]] = []
+    for said in messages:
+        if grouper.starts_turn(said.is_prompt) or not turns:
+            turns.append([])
+        turns[-1].append(said)
+    for first, *rest in turns:
+        model = next((said.model for said in (first, *rest) if said.model), "unknown")
+        turn = session.turn(first.body, model=model, continues=not first.is_prompt)
+        for said in (first, *rest):
+            message_ids.append(turn.prompt_id if said is first else turn.add_message(said.body))
+            for call in said.calls:
+                turn.add_usage(model=said.model, **call)
         turn.complete("")
     return message_ids
 

@@ -5,9 +5,9 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage
 
-from namzu_store import Body, SessionWriter
-from namzu_store.adapters.conversations import mirror
-from namzu_store.dialects import foreign, langchain
+from namzu_store import SessionWriter
+from namzu_store.adapters.conversations import Said, mirror
+from namzu_store.dialects import langchain, text
 
 Seen = set[object]
 
@@ -33,10 +33,14 @@ def seen_in(channels: Mapping[str, Any]) -> Seen:
     return set(_identities(_listed(channels)))
 
 
-def _body(message: Any) -> Body:
-    if isinstance(message, BaseMessage):
-        return langchain.body_of(message)
-    return langchain.body_of_shorthand(message)
+def _said(message: Any, paid: bool) -> Said:
+    is_object = isinstance(message, BaseMessage)
+    body = langchain.body_of(message) if is_object else langchain.body_of_shorthand(message)
+    if not isinstance(message, AIMessage):
+        return Said(body, text.is_prompt(body))
+    usage = message.usage_metadata
+    calls = [{} if paid else langchain.usage_of(usage)] if usage else []
+    return Said(body, False, langchain.model_of(message), calls)
 
 
 def add_new(
@@ -46,9 +50,5 @@ def add_new(
     messages = _listed(channels)
     identities = _identities(messages)
     new = [m for m, identity in zip(messages, identities, strict=True) if identity not in before]
-    answers = [message for message in new if isinstance(message, AIMessage)]
-    models = (foreign.text(answer.response_metadata, "model_name") for answer in answers)
-    mirror(session, map(_body, new), next(filter(None, models), None))
-    for usage in filter(None, (answer.usage_metadata for answer in answers if not paid)):
-        session.add_usage(**langchain.usage_of(usage))
+    mirror(session, [_said(message, paid) for message in new])
     return set(identities)

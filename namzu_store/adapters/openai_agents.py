@@ -10,7 +10,8 @@ from agents.memory import SessionABC, SessionSettings
 
 from namzu_store import ExternalRef, View
 from namzu_store.adapters import arguments
-from namzu_store.adapters.conversations import Conversation, mirror, to_the_end
+from namzu_store.adapters.conversations import Conversation, Said, mirror, to_the_end
+from namzu_store.dialects import text
 from namzu_store.dialects.responses import body_of
 
 PROTOCOL = "openai-agents"
@@ -79,10 +80,9 @@ class NamzuSession(SessionABC):
 
         def add() -> None:
             bodies = [body_of(item) or {"role": "system", "content": None} for item in plain]
+            said = [Said(body, text.is_prompt(body)) for body in bodies]
             with self._conversation.writing() as session:
-                self._conversation.add(
-                    session, {"items": plain, "messages": mirror(session, bodies)}
-                )
+                self._conversation.add(session, {"items": plain, "messages": mirror(session, said)})
 
         await to_the_end(add)
 

@@ -1,15 +1,18 @@
 """The filters that lists, search and stats share."""
 
+from collections.abc import Callable, Iterable
 from typing import TypedDict
 
 import apsw
+from msgspec.structs import replace
 
 from namzu_store import values
 from namzu_store.api import arguments
 from namzu_store.dialects.times import moment
-from namzu_store.engine.tenants import Tenant
+from namzu_store.dialects.zones import UTC_ZONE, Zone
+from namzu_store.engine.scope import Scope
 from namzu_store.index.query import catalogue
-from namzu_store.index.query.filters import Filter
+from namzu_store.index.query.filters import Filter, models_named
 from namzu_store.model import Moment, PathLike, Status
 
 
@@ -19,7 +22,10 @@ class Filters(TypedDict, total=False):
     Attributes:
         project: A slug, a working directory or a project's name.
         status: The session's status.
-        model: A model that the session used.
+        model: A model that the session used, or part of a name if no model has that whole name.
+        agent: The name of the program or framework that ran it, such as `codex`.
+        branch: A git branch that it was on.
+        session: One session, as for `get`, or the whole ids of several.
         tag: A tag that the session has.
         thread: A thread's name.
         since: The earliest time. For a session, that is of its last activity.
@@ -31,6 +37,9 @@ class Filters(TypedDict, total=False):
     project: PathLike | None
     status: Status | None
     model: str | None
+    agent: str | None
+    branch: str | None
+    session: str | Iterable[str] | None
     tag: str | None
     thread: str | None
     since: Moment | None
@@ -39,27 +48,48 @@ class Filters(TypedDict, total=False):
     archived: bool
 
 
-def checked(db: apsw.Connection, tenant: Tenant, given: Filters, *, everything: bool) -> Filter:
-    """With `everything`, children and archived sessions count unless they are turned off."""
+def checked(
+    scope: Scope, given: Filters, *, everything: bool, zone: Zone = UTC_ZONE
+) -> Callable[[apsw.Connection], Filter]:
+    """With `everything`, children and archived sessions count unless they are turned off.
+
+    What is returned looks up names in the index.
+    """
     if unknown := given.keys() - Filters.__optional_keys__:
         raise TypeError(f"unknown filter {min(unknown)!r}")
     status, project = given.get("status"), given.get("project")
     since, until = given.get("since"), given.get("until")
-    threads: list[str] = []
-    if (thread := arguments.optional(given.get("thread"), str, "the thread")) is not None:
-        named = [] if tenant.id else catalogue.thread_ids(db, values.scrub(thread))
-        threads = named or [tenant.thread_id(thread)]
+    thread = arguments.optional(given.get("thread"), str, "the thread")
+    model = arguments.optional(given.get("model"), str, "the model")
     if project is not None and not isinstance(project, str):
         project = arguments.path(project, "the project")
-    return Filter(
-        tenant_id=tenant.id,
+    wanted = Filter(
+        tenant_id=scope.tenant.id,
         project=project,
         status=None if status is None else arguments.one_of(status, Status, "the status"),
-        model=arguments.optional(given.get("model"), str, "the model"),
+        agent=arguments.optional(given.get("agent"), str, "the agent"),
+        branch=arguments.optional(given.get("branch"), str, "the branch"),
+        session_ids=_session_ids(scope, given.get("session")),
         tag=arguments.optional(given.get("tag"), str, "the tag"),
-        thread_ids=tuple(threads),
-        since=None if since is None else moment(since),
-        until=None if until is None else moment(until),
+        since=None if since is None else moment(since, zone),
+        until=None if until is None else moment(until, zone),
         children=given.get("children", everything),
         archived=given.get("archived", everything),
     )
+
+    def with_names(db: apsw.Connection) -> Filter:
+        found = wanted
+        if thread is not None:
+            named = [] if wanted.tenant_id else catalogue.thread_ids(db, values.scrub(thread))
+            found = replace(found, thread_ids=tuple(named or [scope.tenant.thread_id(thread)]))
+        if model is not None:
+            found = replace(found, models=models_named(db, model, wanted.tenant_id))
+        return found
+
+    return with_names
+
+
+def _session_ids(scope: Scope, given: str | Iterable[str] | None) -> tuple[str, ...] | None:
+    if given is None or isinstance(given, str):
+        return None if given is None else (scope.require(given).id,)
+    return tuple(map(values.scrub, arguments.listed(given, str, "the sessions")))

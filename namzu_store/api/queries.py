@@ -1,6 +1,7 @@
 """The reading half of a store."""
 
 from collections.abc import Iterator
+from datetime import tzinfo
 from typing import Unpack
 
 import apsw
@@ -8,11 +9,12 @@ import apsw
 from namzu_store import engine, values
 from namzu_store.api import arguments
 from namzu_store.api.filters import Filters, checked
+from namzu_store.dialects import zones
 from namzu_store.engine import answers
 from namzu_store.engine.scope import Scope
 from namzu_store.errors import InvalidInputError
 from namzu_store.format import ids, refs
-from namzu_store.index import query
+from namzu_store.index import prices, query
 from namzu_store.index.query import listing
 from namzu_store.model import (
     Body,
@@ -54,11 +56,8 @@ class Queries:
                 raise InvalidInputError(f"{after!r:.80} is not the cursor of a session")
             position = values.scrub(updated_at), session_id
 
-        def read(db: apsw.Connection) -> list[Session]:
-            wanted = checked(db, self._tenant, filters, everything=False)
-            return listing.page(db, self._home.path, wanted, most, position)
-
-        return self._home.query(read)
+        wanted, home = checked(self._scope, filters, everything=False), self._home
+        return home.query(lambda db: listing.page(db, home.path, wanted(db), most, position))
 
     def get(self, id: str) -> Session | None:
         """Return a session, or None if there is no such one.
@@ -187,27 +186,33 @@ class Queries:
         """
         arguments.text(text, "the text")
         find, most = query.search.exact if exact else query.search.ranked, arguments.limit(limit)
+        wanted, home = checked(self._scope, filters, everything=True), self._home
+        return home.query(lambda db: find(db, home.path, text, wanted(db), most))
 
-        def read(db: apsw.Connection) -> list[Hit]:
-            wanted = checked(db, self._tenant, filters, everything=True)
-            return find(db, self._home.path, text, wanted, most)
-
-        return self._home.query(read)
-
-    def stats(self, by: StatsGroup = "day", **filters: Unpack[Filters]) -> list[StatsRow]:
-        """Total tokens, cost, turns and tool calls.
+    def stats(
+        self, by: StatsGroup = "day", *, tz: str | tzinfo | None = None, **filters: Unpack[Filters]
+    ) -> list[StatsRow]:
+        """Total tokens, cost, turns and tool calls. Each counts once, at its own time.
 
         Args:
             by: What each row is about.
-            **filters: See `Filters`. Time and model pick single turns, not whole sessions.
+            tz: The zone of days, weeks and months, and of dates in the filters: a name such as
+                `Europe/Paris`, or `local`. UTC by default.
+            **filters: See `Filters`. Time, model and branch pick calls, not whole sessions.
+
+        Raises:
+            InvalidInputError: The home's `store/settings.toml` is not valid.
         """
         arguments.one_of(by, StatsGroup, "the grouping")
+        zone, home = zones.zone(tz), self._home
+        wanted = checked(self._scope, filters, everything=True, zone=zone)
 
         def read(db: apsw.Connection) -> list[StatsRow]:
-            wanted = checked(db, self._tenant, filters, everything=True)
-            return query.stats.totals(db, self._home.path, by, wanted)
+            if error := prices.current(home.path).error:
+                raise InvalidInputError(error)
+            return query.stats.totals(db, home.path, by, wanted(db), zone)
 
-        return self._home.query(read)
+        return home.query(read)
 
     def _is_closed(self) -> bool:
         return self._home.closed

@@ -35,6 +35,16 @@ async def _in_a_thread(call: Callable[[Any], T], argument: object) -> T:
     return result
 
 
+def _usage_note(
+    model: str | None, call_id: str | None, at: datetime | None
+) -> "format.records.UsageNote":
+    return format.records.UsageNote(
+        None if model is None else values.label(model, "a model's name", 256),
+        None if call_id is None else values.label(call_id, "a call's id", 1024),
+        None if at is None else times.moment(arguments.instance(at, datetime, "the call's time")),
+    )
+
+
 class SessionWriter(SessionDetails):
     """Writes to one session, and holds it until it is closed. Threads may share it.
 
@@ -134,6 +144,10 @@ class SessionWriter(SessionDetails):
         cache_write_tokens: int = 0,
         reasoning_tokens: int = 0,
         cost: float | None = None,
+        model: str | None = None,
+        cache_write_1h_tokens: int = 0,
+        at: datetime | None = None,
+        call_id: str | None = None,
     ) -> None:
         """Add one model call to the running turn, or else to the last one.
 
@@ -143,10 +157,15 @@ class SessionWriter(SessionDetails):
             cached_tokens: The input tokens that were read from a cache.
             cache_write_tokens: The input tokens that were written to a cache.
             reasoning_tokens: The output tokens that were reasoning.
-            cost: Dollars. Without it the cost is unknown, not zero.
+            cost: Dollars. Without it the cost is estimated from list prices.
+            model: The model that was called. By default, the turn's.
+            cache_write_1h_tokens: The part of `cache_write_tokens` that is kept for an hour.
+            at: When the call was made, if not just now.
+            call_id: The call's id. Usage with the id of the call before is more of that call.
         """
         counts = prompt_tokens, completion_tokens, cached_tokens, cache_write_tokens
-        self._writer.add_usage(format.spend.of_call(*counts, reasoning_tokens, cost))
+        spent = format.spend.of_call(*counts, reasoning_tokens, cost, cache_write_1h_tokens)
+        self._writer.add_usage(spent, _usage_note(model, call_id, at))
 
     def replace_message(
         self, message_id: str, message: Message, *, reason: ReplacementReason = "history-repair"
@@ -323,6 +342,10 @@ class Turn:
         cache_write_tokens: int = 0,
         reasoning_tokens: int = 0,
         cost: float | None = None,
+        model: str | None = None,
+        cache_write_1h_tokens: int = 0,
+        at: datetime | None = None,
+        call_id: str | None = None,
     ) -> None:
         """Add one model call to the turn.
 
@@ -332,10 +355,15 @@ class Turn:
             cached_tokens: The input tokens that were read from a cache.
             cache_write_tokens: The input tokens that were written to a cache.
             reasoning_tokens: The output tokens that were reasoning.
-            cost: Dollars. Without it the cost is unknown, not zero.
+            cost: Dollars. Without it the cost is estimated from list prices.
+            model: The model that was called. By default, the turn's.
+            cache_write_1h_tokens: The part of `cache_write_tokens` that is kept for an hour.
+            at: When the call was made, if not just now.
+            call_id: The call's id. Usage with the id of the call before is more of that call.
         """
         counts = prompt_tokens, completion_tokens, cached_tokens, cache_write_tokens
-        self._turn.spend(format.spend.of_call(*counts, reasoning_tokens, cost))
+        spent = format.spend.of_call(*counts, reasoning_tokens, cost, cache_write_1h_tokens)
+        self._turn.spend(spent, _usage_note(model, call_id, at))
 
     def checkpoint(self, state: Any = None) -> Checkpoint:
         """Mark a point to replay or fork from.

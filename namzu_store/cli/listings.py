@@ -9,9 +9,11 @@ import click
 
 from namzu_store import Hit, Session, TreeNode
 from namzu_store.cli import terminal
+from namzu_store.cli.clock import minute, zone_name
 from namzu_store.cli.tables import print_table
 from namzu_store.cli.terminal import styled
-from namzu_store.render.text import clipped, counted, flat, minute, money, width
+from namzu_store.render import costs
+from namzu_store.render.text import clipped, counted, flat, width
 
 SHORT_ID = 8
 _DEEPEST_INDENT = 12
@@ -25,9 +27,10 @@ def _label(session: Session) -> str:
 
 
 def print_sessions(sessions: Sequence[Session]) -> None:
+    updated = f"UPDATED ({zone_name()})"
     cells: dict[str, list[Any]] = {
         "ID": [s.id[-SHORT_ID:] for s in sessions],
-        "UPDATED (UTC)": [minute(s.updated_at) for s in sessions],
+        updated: [minute(s.updated_at) for s in sessions],
         "STATUS": [s.status for s in sessions],
         "PROJECT": [os.path.basename(s.cwd or "") or s.project for s in sessions],
         "TENANT": [s.tenant and s.tenant[-20:] for s in sessions],
@@ -36,7 +39,7 @@ def print_sessions(sessions: Sequence[Session]) -> None:
         "PARENT": [s.parent_id and s.parent_id[-SHORT_ID:] for s in sessions],
         "TURNS": [s.turns for s in sessions],
         "TOKENS": [f"{s.tokens:,}" for s in sessions],
-        "COST": [money(s.cost) for s in sessions],
+        "COST": [costs.shown(s) for s in sessions],
         "TITLE": [_label(s) for s in sessions],
     }
     if len(set(cells["TENANT"])) == 1:
@@ -48,7 +51,7 @@ def print_sessions(sessions: Sequence[Session]) -> None:
         right=("TURNS", "TOKENS", "COST"),
         optional=(
             "THREAD", "OWNER", "TURNS", "TOKENS", "PARENT", "TENANT", "COST", "PROJECT",
-            "UPDATED (UTC)",
+            updated,
         ),
     )  # fmt: skip
 
@@ -63,9 +66,11 @@ def facts_of(session: Session) -> list[str]:
         "id": session.id,
         "status": session.status,
         "project": session.cwd or session.project,
-        "when": f"{minute(session.created_at)} to {minute(session.updated_at)} UTC",
-        "used": f"{', '.join(used)}, cost {money(session.cost)}",
+        "when": f"{minute(session.created_at)} to {minute(session.updated_at)} {zone_name()}",
+        "used": f"{', '.join(used)}, cost {costs.shown(session)}",
         "model": session.model,
+        "agent": session.agent,
+        "branch": session.branch,
         "tenant": session.tenant,
         "thread": session.thread,
         "owner": session.actor and f"{session.actor.id} (version {session.owner_version}){earlier}",
@@ -96,7 +101,7 @@ def print_tree(nodes: Sequence[TreeNode]) -> None:
     for node, branch in zip(nodes, reversed(branches), strict=True):
         s = node.session
         kind = s.edge.kind if s.edge else ""
-        totals = f"{s.tokens:,}", f"{node.total_tokens:,}", money(node.total_cost)
+        totals = f"{s.tokens:,}", f"{node.total_tokens:,}", costs.shown(node)
         rows.append((s.id[-SHORT_ID:], s.status, kind, *totals, branch + _label(s)))
     numbers = ("OWN TOKENS", "ALL TOKENS", "ALL COST")
     headers = ("ID", "STATUS", "KIND", *numbers, "TITLE")

@@ -10,7 +10,7 @@ import click
 
 from namzu_store import NamzuError, errors
 from namzu_store.cli import out_of_memory, terminal
-from namzu_store.cli.settings import Settings
+from namzu_store.cli.settings import Settings, zone_value
 from namzu_store.render.text import flat, harmless
 
 if TYPE_CHECKING:
@@ -67,9 +67,19 @@ class _Commands(click.Group):
     help="The index file, instead of index.sqlite in the home.",
 )
 @click.option("--tenant", help="See and change only this tenant's data.")
+@click.option(
+    "--tz",
+    metavar="ZONE|local",
+    envvar="NAMZU_TZ",
+    show_envvar=True,
+    callback=zone_value,
+    help="The time zone of dates that are given and shown, instead of UTC.",
+)
 @click.version_option(package_name="namzu-store", prog_name="namzu-index")
 @click.pass_context
-def cli(ctx: click.Context, home: str | None, index: str | None, tenant: str | None) -> None:
+def cli(
+    ctx: click.Context, /, home: str | None, index: str | None, tenant: str | None, **_: object
+) -> None:
     """Keep, list and search the history of AI agent sessions.
 
     An ID is a session's id, or any unique start or end of one. The exit code is 0 for

@@ -7,8 +7,9 @@ import click
 
 from namzu_store import InvalidInputError, NamzuError, Status
 from namzu_store.cli.listings import SHORT_ID
-from namzu_store.cli.settings import Settings
+from namzu_store.cli.settings import Settings, zone_value
 from namzu_store.dialects.times import moment
+from namzu_store.dialects.zones import UTC_ZONE
 from namzu_store.render.text import harmless
 
 if TYPE_CHECKING:
@@ -38,7 +39,8 @@ def _complete_id(ctx: click.Context, _: click.Parameter, typed: str) -> "list[Co
 
 def time_value(ctx: click.Context, _: click.Parameter, given: str | None) -> str | None:
     try:
-        return None if given is None else moment(given)
+        zone = ctx.obj.zone if isinstance(ctx.obj, Settings) else UTC_ZONE
+        return None if given is None else moment(given, zone)
     except InvalidInputError as error:
         raise click.BadParameter(str(error)) from None
 
@@ -75,11 +77,23 @@ def filter_options(*, everything: bool) -> Callable[[Command], Command]:
     options = [
         click.option("--project", help="A slug, a name, or a directory such as '.'."),
         click.option("--status", type=click.Choice(get_args(Status))),
-        click.option("--model", help="A model that the session used."),
+        click.option("--model", help="A model that the session used, or part of its name."),
+        click.option("--agent", help="The program or framework that ran it, such as codex."),
+        click.option("--branch", help="A git branch that it was on."),
         click.option("--tag"),
         click.option("--thread"),
-        click.option("--since", callback=time_value, help="An age (7d, 12h, 30m) or a UTC date."),
+        click.option(
+            "--since", callback=time_value, help="An age (7d, 12h), a date, today or yesterday."
+        ),
         click.option("--until", callback=time_value, help="As --since; not included."),
+        click.option(
+            "--tz",
+            metavar="ZONE|local",
+            callback=zone_value,
+            is_eager=True,
+            expose_value=False,
+            help="The time zone, instead of UTC.",
+        ),
         click.option(
             "--children/--no-children", default=everything, help="Take in child sessions."
         ),

@@ -5,7 +5,19 @@ import os
 import click
 
 import namzu_store
-from namzu_store import Store, View
+from namzu_store import InvalidInputError, Store, View
+from namzu_store.dialects import zones
+
+
+def zone_value(ctx: click.Context, _: click.Parameter, given: str | None) -> str | None:
+    """Also after a command's name, where it outranks the one before."""
+    try:
+        zones.zone(given)
+    except InvalidInputError as error:
+        raise click.BadParameter(str(error)) from None
+    if given and isinstance(ctx.obj, Settings):
+        ctx.obj.tz = given
+    return given
 
 
 class Settings:
@@ -14,6 +26,11 @@ class Settings:
     ) -> None:
         self.store = ctx.with_resource(namzu_store.open(home, index))
         self.tenant = tenant
+        self.tz: str | None = ctx.params.get("tz")
+
+    @property
+    def zone(self) -> zones.Zone:
+        return zones.zone(self.tz)
 
     def view(self, *, may_create: bool = False) -> View:
         if not may_create and not os.path.isdir(self.store.home):

@@ -24,8 +24,10 @@ def print_table(
     *,
     right: Sequence[str] = (),
     optional: Sequence[str] = (),
+    total: Sequence[object] | None = None,
 ) -> None:
     """On a narrow terminal the `optional` columns go first, and then the widest are cut."""
+    rows = [*rows, total] if total else rows
     lines = [[flat("" if cell is None else str(cell)) for cell in row] for row in (headers, *rows)]
     sizes = {n: max(width(line[n]) for line in lines) for n in range(len(headers))}
     if room := terminal.columns():
@@ -36,7 +38,7 @@ def print_table(
             text = clipped(line[n], size)
             gap = " " * (size - width(text))
             colour = _COLOURS.get(line[n]) if headers[n] == "STATUS" else None
-            text = styled(text, colour, bold=number == 0)
+            text = styled(text, colour, bold=number in (0, len(lines) - 1 if total else 0))
             cells.append(gap + text if headers[n] in right else text + gap)
         sys.stdout.write("  ".join(cells).rstrip() + "\n")
 

@@ -2,14 +2,14 @@
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import click
 
 from namzu_store import Progress
-from namzu_store.render.text import harmless, json_line
+from namzu_store.render.text import flat, harmless, json_line
 
 
 def styled(text: str, colour: str | None = None, *, bold: bool = False, dim: bool = False) -> str:
@@ -37,6 +37,13 @@ def say(text: str) -> None:
 
 def note(text: str) -> None:
     sys.stderr.write(harmless(text) + "\n")
+
+
+def footnotes(lines: Iterable[str]) -> None:
+    """Below a table, but not among the rows that a pipe gets."""
+    sys.stdout.flush()
+    for line in lines:
+        note(flat(line))
 
 
 def confirm(question: str, yes: bool) -> None:

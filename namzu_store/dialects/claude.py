@@ -97,7 +97,7 @@ def answer(blocks: list[Any], message: dict[str, Any]) -> Body:
 
 
 def model_of(message: dict[str, Any]) -> str | None:
-    model = foreign.text(message, "model")
+    model = foreign.name(message, "model")
     return None if model == "<synthetic>" else model
 
 
@@ -131,6 +131,7 @@ class Usage(NamedTuple):
     tokens: int = 0
     cached: int = 0
     cache_write: int = 0
+    cache_write_1h: int = 0
 
 
 def usage_of(message: dict[str, Any]) -> Usage:
@@ -140,7 +141,9 @@ def usage_of(message: dict[str, Any]) -> Usage:
     written = foreign.count(usage, "cache_creation_input_tokens")
     prompt = foreign.count(usage, "input_tokens") + cached + written
     output = foreign.count(usage, "output_tokens")
-    return Usage(prompt, output, prompt + output, cached, written)
+    lifetimes = usage.get("cache_creation") if isinstance(usage, dict) else None
+    for_an_hour = min(written, foreign.count(lifetimes, "ephemeral_1h_input_tokens"))
+    return Usage(prompt, output, prompt + output, cached, written, for_an_hour)
 
 
 class CallCounter:

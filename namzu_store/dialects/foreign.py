@@ -34,6 +34,11 @@ def text(holder: object, *keys: str) -> str | None:
     return values.scrub(holder[:4000]) if isinstance(holder, str) and holder else None
 
 
+def name(holder: object, *keys: str) -> str | None:
+    """As `text`, but fit to be the name of a model or a branch."""
+    return one_line(text(holder, *keys) or "", 256) or None
+
+
 def title(given: str) -> str:
     """As a session's title may be; empty if nothing is left."""
     return one_line(values.scrub(given), MAX_TITLE)

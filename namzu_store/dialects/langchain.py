@@ -37,12 +37,25 @@ def body_of_shorthand(message: Any) -> Body:
     return {"role": "user", "content": text.words(_plain(message))}
 
 
-def usage_of(usage_metadata: Any) -> dict[str, int]:
+def usage_of(usage_metadata: Any) -> dict[str, Any]:
     """As the arguments of `add_usage`."""
-    details = usage_metadata.get("input_token_details")
+    read, made = (
+        usage_metadata.get("input_token_details"),
+        usage_metadata.get("output_token_details"),
+    )
+    for_an_hour = foreign.count(read, "ephemeral_1h_input_tokens")
+    # Where Anthropic's writes are given by lifetime, their sum may be given as zero.
+    by_lifetime = for_an_hour + foreign.count(read, "ephemeral_5m_input_tokens")
     return {
         "prompt_tokens": foreign.count(usage_metadata, "input_tokens"),
         "completion_tokens": foreign.count(usage_metadata, "output_tokens"),
-        "cached_tokens": foreign.count(details, "cache_read"),
-        "cache_write_tokens": foreign.count(details, "cache_creation"),
+        "cached_tokens": foreign.count(read, "cache_read"),
+        "cache_write_tokens": foreign.count(read, "cache_creation") or by_lifetime,
+        "cache_write_1h_tokens": for_an_hour,
+        "reasoning_tokens": foreign.count(made, "reasoning"),
     }
+
+
+def model_of(message: Any) -> str | None:
+    metadata = getattr(message, "response_metadata", None)
+    return foreign.name(metadata, "model_name") or foreign.name(metadata, "model")

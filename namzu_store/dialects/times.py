@@ -5,9 +5,11 @@ import time
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 
+from namzu_store.dialects.zones import UTC_ZONE, Zone
 from namzu_store.errors import InvalidInputError
 from namzu_store.model import Moment
 
+_DAYS_AGO = {"today": 0, "yesterday": 1}
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 
 
@@ -27,9 +29,11 @@ def timestamp(moment: datetime) -> str:
     return moment.isoformat(timespec="milliseconds") + "Z"
 
 
-def moment(given: Moment) -> str:
-    """A date, a time, or an age such as `7d`."""
+def moment(given: Moment, zone: Zone = UTC_ZONE) -> str:
+    """A date, a time, `today`, `yesterday`, or an age such as `7d`."""
     try:
+        if isinstance(given, str) and (ago := _DAYS_AGO.get(given.strip().lower())) is not None:
+            given = zone.local(datetime.now(UTC)).date() - timedelta(ago)
         if isinstance(given, str):
             age = re.fullmatch(r"(\d+(?:\.\d+)?) ?([smhdw])", given.strip())
             seconds = float(age[1]) * _SECONDS[age[2]] if age else None
@@ -38,9 +42,9 @@ def moment(given: Moment) -> str:
             given = datetime.now(UTC) - given
         if not isinstance(given, datetime):
             given = datetime.combine(given, datetime.min.time())
-        return timestamp(given)
+        return timestamp(zone.local(given))
     except (ValueError, TypeError, OverflowError):
-        message = f"{given!r:.60} is not a time; write it as 7d, 12h, 30m or 2026-09-21"
+        message = f"{given!r:.60} is not a time; write it as 7d, 12h, 30m, today or 2026-09-21"
         raise InvalidInputError(message) from None
 
 
@@ -56,3 +60,13 @@ def when(given: object, otherwise: str) -> str:
     except (ValueError, OverflowError):
         pass
     return otherwise
+
+
+def milliseconds(ts: str) -> int:
+    """A log's time since the epoch; 0 if it is no time, or lies before that."""
+    try:
+        parsed = datetime.fromisoformat(ts)
+    except ValueError:
+        return 0
+    seconds = (parsed if parsed.tzinfo else parsed.replace(tzinfo=UTC)).timestamp()
+    return max(0, round(seconds * 1000))

@@ -8,9 +8,9 @@ class TurnGrouper:
     """
 
     def __init__(self, *, prompted: bool = False) -> None:
-        self._prompted = prompted
+        self.prompted = prompted
 
     def starts_turn(self, is_prompt: bool) -> bool:
         """Call once for each message, in order."""
-        starts, self._prompted = is_prompt and self._prompted, self._prompted or is_prompt
+        starts, self.prompted = is_prompt and self.prompted, self.prompted or is_prompt
         return starts

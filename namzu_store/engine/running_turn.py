@@ -135,11 +135,11 @@ class RunningTurn:
             done = drafts.tool_completed(self.id, call_id, name, result, is_error, duration_ms)
             return self.add(body, done)
 
-    def spend(self, more: spend.Spend) -> None:
+    def spend(self, more: spend.Spend, note: r.UsageNote) -> None:
         with self._journal.lock:
             self._begin_change()
             total = self.progress.spent.plus(more)
-            self._journal.write(drafts.record("token_usage_updated", self.id, **total.payload()))
+            self._journal.write(drafts.usage(self.id, total, note))
             self.progress.spent = total
             self._in_step = self._journal.setbacks
 

@@ -14,9 +14,7 @@ from namzu_store.log import spills
 from namzu_store.model import Body, Entry, EntryKind
 
 _KIND_OF_ROLE = {"user": "prompt", "assistant": "answer", "tool": "tool_result"}
-_COMPACTIONS = {
-    "rewind": "The conversation went back to an earlier message; what followed it is left behind.",
-}
+_REWOUND = "The conversation went back to an earlier message; what followed it is left behind."
 _WITHDRAWN = "The turn was withdrawn, and the model no longer sees its messages"
 
 
@@ -95,10 +93,12 @@ class _EntryBuilder:
                 said = self._shown_results[key] = _shown(record.result)
                 name, is_error = record.tool_name, record.is_error
                 yield entry("tool_result", said, name=name, is_error=is_error, call_id=key)
-            case r.Compaction():
+            case r.Audit() if record.action == f"{facts.ACTION_PREFIX}rewind":
+                yield entry("compaction", _REWOUND)
+            case r.Compaction() if record.strategy != fold.BRANCH:
                 bodies = spills.bodies(self.path, record.seq, record.summary)
                 said = "\n".join(text.displayed(body)[1] for body in bodies)
-                yield entry("compaction", said or _COMPACTIONS.get(record.strategy, ""))
+                yield entry("compaction", said or (_REWOUND if record.strategy == "rewind" else ""))
             case r.TurnStarted():
                 self._answered, self._announced = False, set()
             case r.TurnCompleted() if record.result and not self._answered:

@@ -135,17 +135,17 @@ class Writer:
                 return turn.add(body)
             return self.start(RunningTurn(self.journal, ids.new_id(), is_implicit=True), body)
 
-    def add_usage(self, more: Spend) -> None:
+    def add_usage(self, more: Spend, note: r.UsageNote) -> None:
         journal = self.journal
         with journal.lock:
             if turn := self._running():
-                turn.spend(more)
+                turn.spend(more, note)
                 return
             with journal.read() as log:
                 has_turns = any(record.turn_id for record, _ in log.backwards(b"turnId"))
             if journal.mark.id or not has_turns:
                 raise rules.refusal(journal.mark, "add usage")
-            journal.write(journal.fact("usage", more.payload()))
+            journal.write(journal.fact("usage", more.payload(note)))
 
     def replace_message(self, message_id: str, body: Body, reason: str) -> None:
         journal = self.journal

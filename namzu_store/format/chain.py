@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from hashlib import sha256
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -21,6 +21,7 @@ from namzu_store.format.records import (
 BOM = b"\xef\xbb\xbf"
 MAX_PAYLOAD = values.MAX_LINE - 512  # the rest is room for the envelope
 _LONG_LINE = 4096
+_ENVELOPE = ("v", "type", "id", "sessionId", "turnId", "seq", "ts", "prev", "prevText", "gen")
 
 
 class Head(msgspec.Struct, frozen=True, array_like=True, gc=False):
@@ -186,6 +187,17 @@ class Draft(msgspec.Struct, gc=False):
     turn_id: str | None = None
     ts: str | None = None
     id: str | None = None
+
+
+def draft_of(fields: dict[str, Any], payload: dict[str, Any] | None = None) -> Draft:
+    """A line's record, to be chained again; with `payload`, only that of it."""
+    if payload is None:
+        payload = {name: value for name, value in fields.items() if name not in _ENVELOPE}
+    # A draft's envelope is written as it stands, and these may come from another program.
+    kind, turn_id, ts = (
+        values.dumps(fields.get(name) or "")[1:-1].decode() for name in ("type", "turnId", "ts")
+    )
+    return Draft(kind, values.dumps(payload or {"empty": True}), turn_id, ts)
 
 
 def link(draft: Draft, head: Head, session_id: str, gen: int) -> tuple[bytes, Head]:

@@ -14,6 +14,7 @@ from namzu_store.dialects.bodies import ROLES, tool_call
 from namzu_store.errors import InvalidInputError
 from namzu_store.format import facts, ids, sdk
 from namzu_store.format.chain import MAX_PAYLOAD, Draft
+from namzu_store.format.records import UsageNote
 from namzu_store.format.spend import NOTHING, Spend
 from namzu_store.model import Actor, Body, ExternalRef
 
@@ -224,6 +225,10 @@ def refs_changed(change: str, *refs: ExternalRef) -> Draft:
 def turn_started(turn_id: str, prompt_id: str, model: str, **optional: object) -> Draft:
     config = {"model": model, "tokenBudget": 0, "timeoutMs": 0}
     return record("turn_started", turn_id, userMessageId=prompt_id, config=config, **optional)
+
+
+def usage(turn_id: str, running: Spend, note: UsageNote) -> Draft:
+    return Draft("token_usage_updated", values.dumps(running.payload(note)), turn_id)
 
 
 def settlement(

@@ -14,6 +14,9 @@ from namzu_store.format.records import (
 )
 from namzu_store.model import Body
 
+BRANCH = "branch"
+"""The strategy of an import's compaction that only leaves dead branches out of the context."""
+
 Source = Body | list[Body] | Spill | None
 """A body, a compaction's bodies, or where they were spilled. None: the record had no body."""
 

@@ -1,14 +1,17 @@
-"""A session's turns and tool calls, and their totals, kept up one record at a time."""
+"""A session's turns and calls, and their totals, kept up one record at a time."""
 
-from msgspec import Struct
+from msgspec import Struct, field
 
-from namzu_store.format import spend
-from namzu_store.format.records import Record, TurnCompleted, TurnFailed, TurnStarted
+from namzu_store.dialects.times import milliseconds
+from namzu_store.format import costs, ids
+from namzu_store.format.meter import Meter, ModelCall, Reading
+from namzu_store.format.records import Record, TurnCompleted, TurnFailed, TurnStarted, UsageNote
 from namzu_store.format.spend import NOTHING, Spend
 
 # Calls are remembered so that the several records of one call make one row.
 _REMEMBERED_CALLS = 256
 _REMEMBERED_OPEN_CALLS = 4096
+_NO_NOTE = UsageNote()
 
 
 class TurnState(Struct, array_like=True, gc=False):
@@ -20,20 +23,49 @@ class TurnState(Struct, array_like=True, gc=False):
     model: str | None
     started_at: str
     gen: int
+    is_inherited: bool
+    branch: str | None
     status: str = "open"
     ended_at: str | None = None
     spent: Spend = NOTHING
     earlier: Spend = NOTHING
     tool_calls: int = 0
     tool_errors: int = 0
+    has_answer: bool = False
+    has_usage: bool = False
+    first_called: str | None = None
+    last_called: str | None = None
+    """The models of its first and last calls, where they are not `model`."""
+
+    @property
+    def is_imported(self) -> bool:
+        return ids.is_uuid(self.id) and ids.is_derived(self.id)
+
+    @property
+    def lacks_usage(self) -> bool:
+        return self.has_answer and not (self.has_usage or self.is_inherited)
+
+    @property
+    def unpriced(self) -> int:
+        """An imported answer surely cost something. A program's own may only not have said so."""
+        return self.spent.unpriced or int(self.lacks_usage and self.is_imported)
+
+    @property
+    def cost(self) -> float | None:
+        return costs.known(self.spent.dollars, self.unpriced)
 
 
 class CallState(Struct, array_like=True, gc=False):
+    """A tool call. `model` asked for it, and is None for the first model of its turn."""
+
     number: int
     turn: int | None
     id: str
     name: str | None
+    at: int
+    model: str | None
     is_error: bool | None = None
+    failed_at: int | None = None
     duration_ms: float | None = None
 
 
@@ -44,22 +76,37 @@ class Totals(Struct, array_like=True):
     failed_turns: int = 0
     tool_calls: int = 0
     before_last: Spend = NOTHING
+    lacking_before_last: int = 0
     last: TurnState | None = None
     continuing: bool = False
+    inheriting: bool = False
     calls: dict[str, CallState] = {}
+    reading: Reading = field(default_factory=Reading)
 
     @property
     def spent(self) -> Spend:
-        return self.before_last.plus(self.last.spent) if self.last else NOTHING
+        last = self.last
+        return (
+            self.before_last.plus(last.spent._replace(unpriced=last.unpriced)) if last else NOTHING
+        )
+
+    @property
+    def turns_without_usage(self) -> int:
+        return self.lacking_before_last + bool(self.last and self.last.lacks_usage)
 
 
 class Ledger:
-    """Moves `totals`, and collects the turns and calls that changed."""
+    """Moves `totals`, and collects the turns and calls that changed.
+
+    `recounted` are the turns that now count otherwise in statistics.
+    """
 
     def __init__(self, totals: Totals) -> None:
-        self.totals = totals
+        self.totals, self.meter = totals, Meter(totals.reading)
         self.turns: dict[int, TurnState] = {}
+        self.recounted: dict[int, TurnState] = {}
         self.calls: dict[int, CallState] = {}
+        self.models: dict[str, None] = {}
 
     def active(self, record: Record) -> TurnState | None:
         """The open turn that a record belongs to, marked as changed."""
@@ -69,40 +116,99 @@ class Ledger:
         self.turns[turn.number] = turn
         return turn
 
-    def start(self, record: TurnStarted) -> TurnState:
+    def _recount(self, turn: TurnState) -> None:
+        self.turns[turn.number] = self.recounted[turn.number] = turn
+
+    def start(self, record: TurnStarted, branch: str | None) -> None:
         totals, turn = self.totals, self.totals.last
         model = record.config.model if record.config else None
         if turn and totals.continuing:
             totals.failed_turns -= turn.status == "failed"
             turn.part_id, turn.gen, turn.earlier = record.turn_id, record.gen, turn.spent
             turn.status, turn.ended_at = "open", None
-            if model and turn.model in (None, "unknown"):
-                turn.model = model
+            self.turns[turn.number] = turn
+            self._name_model(turn, model)
         else:
-            totals.before_last = totals.spent
+            totals.before_last, totals.lacking_before_last = (
+                totals.spent,
+                totals.turns_without_usage,
+            )
             totals.turns += 1
             totals.calls = {}
-            turn_id = record.turn_id or record.id
-            turn = TurnState(totals.turns, turn_id, record.turn_id, model, record.ts, record.gen)
-        totals.last = self.turns[turn.number] = turn
-        totals.continuing = False
-        return turn
+            began = record.turn_id or record.id, record.turn_id, model, record.ts, record.gen
+            turn = totals.last = TurnState(totals.turns, *began, totals.inheriting, branch)
+            self._recount(turn)
+            if totals.reading.pays_from is not None:
+                self.meter.goes_on(milliseconds(record.ts))
+        if turn.model:
+            self.models[turn.model] = None
+        totals.continuing = totals.inheriting = False
 
-    def spend(self, turn: TurnState, running_total: Spend) -> None:
-        if turn.earlier.tokens or turn.earlier.dollars:
-            running_total = turn.earlier.plus(running_total).priced_as_one()
-        turn.spent = running_total
+    def _name_model(self, turn: TurnState, model: str | None) -> None:
+        """A turn that began without knowing its model takes the first that is named."""
+        if model and model != turn.model and turn.model in (None, "unknown"):
+            turn.model = model
+            self._recount(turn)
 
-    def add_late(self, more: Spend) -> None:
-        """Usage that was reported after its turn had closed. Its price covers the whole turn."""
+    def answered(self) -> None:
+        if (turn := self.totals.last) and not turn.has_answer:
+            turn.has_answer = True
+            self._recount(turn)
+
+    def move_to(self, branch: str | None) -> None:
+        if (turn := self.totals.last) and not turn.ended_at:
+            turn.branch = branch
+            self._recount(turn)
+
+    def spend(self, turn: TurnState, running: Spend, ts: str, note: UsageNote | None) -> None:
+        """`running` is all that the turn's latest part has used."""
+        before = turn.spent
+        turn.spent = running if turn.earlier == NOTHING else turn.earlier.plus(running)
+        self._step(turn, turn.spent.minus(before), ts, note or _NO_NOTE)
+
+    def add_late(self, more: Spend, ts: str, note: UsageNote | None) -> None:
+        """Usage that was reported after its turn had closed."""
         if turn := self.totals.last:
-            turn.spent = turn.spent.plus(more).priced_as_one()
+            turn.spent = turn.spent.plus(more)
             self.turns[turn.number] = turn
+            self._step(turn, more, ts, note or _NO_NOTE)
 
-    def close(self, record: TurnCompleted | TurnFailed) -> None:
+    def _step(self, turn: TurnState, step: Spend, ts: str, note: UsageNote) -> None:
+        at, dollars = milliseconds(note.at or ts), round(step.dollars, 10)
+        # The format's way to price calls afterwards is to lower the count of unpriced tokens.
+        is_total = note.kind == "total" or (dollars > 0 and step.unpriced < 0 <= step.tokens)
+        if is_total:
+            step = step._replace(dollars=0.0, unpriced=step.tokens)
+        if note.kind == "call" or step.tokens or dollars:
+            self._called(turn, note.model)
+        if step.tokens or (dollars and not is_total):
+            model = note.model or turn.model
+            self.meter.add(ModelCall(0, at, turn.number, model, step, note.id, note.kind != "call"))
+        if is_total:
+            covers_all = note.kind == "total"
+            since = milliseconds(note.since or "" if covers_all else turn.started_at)
+            shares = note.shares.items() if note.shares else [(None, dollars)]
+            self.meter.add_total(at, turn.number, since, shares, with_children=covers_all)
+
+    def _called(self, turn: TurnState, model: str | None) -> None:
+        if not turn.has_usage:
+            self._name_model(turn, model)
+            turn.first_called = turn.last_called = model if model != turn.model else None
+            turn.has_usage = True
+            self._recount(turn)
+        elif (model or turn.model) != (turn.last_called or turn.model):
+            turn.last_called = model
+            for call in self.totals.calls.values():  # usage often follows the answer it is for
+                if call.is_error is None:
+                    call.model, self.calls[call.number] = model or turn.model, call
+        if model:
+            self.models[model] = None
+
+    def close(self, record: TurnCompleted | TurnFailed) -> TurnState | None:
+        """Returns the turn if its usage is that of the record's settlement."""
         turn = self.active(record)
         if turn is None:
-            return
+            return None
         settlement, cut_short = record.settlement, False
         if isinstance(record, TurnFailed):
             turn.status = "failed"
@@ -111,25 +217,31 @@ class Ledger:
         else:
             cancelled = settlement and settlement.status == "cancelled"
             turn.status = "cancelled" if cancelled else "completed"
-        if settlement and settlement.usage and not cut_short:
-            self.spend(turn, spend.recorded(settlement.usage, settlement.cost))
         turn.ended_at = record.ts
         self._forget_finished_calls()
+        return None if cut_short else turn
+
+    def inherit(self, turn: TurnState) -> None:
+        turn.is_inherited = True
+        self._recount(turn)
 
     def _forget_finished_calls(self) -> None:
         calls = self.totals.calls
         self.totals.calls = {key: call for key, call in calls.items() if call.is_error is None}
 
-    def call(self, call_id: str, name: str | None) -> CallState:
+    def call(self, call_id: str, name: str | None, ts: str) -> CallState:
         totals, turn = self.totals, self.totals.last
         call = totals.calls.get(call_id)
         if call is None:
             if totals.tool_calls % _REMEMBERED_CALLS == 0:
                 self._trim_calls()
             totals.tool_calls += 1
-            call = CallState(totals.tool_calls, turn.number if turn else None, call_id, name)
+            call = CallState(totals.tool_calls, None, call_id, name, milliseconds(ts), None)
             totals.calls[call_id] = call
             if turn:
+                call.turn = turn.number
+                if turn.last_called != turn.first_called:
+                    call.model = turn.last_called or turn.model
                 turn.tool_calls += 1
                 self.turns[turn.number] = turn
         call.name = name or call.name
@@ -145,9 +257,9 @@ class Ledger:
             < (_REMEMBERED_OPEN_CALLS if call.is_error is None else _REMEMBERED_CALLS)
         }
 
-    def finish(self, call: CallState, is_error: bool) -> None:
+    def finish(self, call: CallState, is_error: bool, ts: str) -> None:
         if turn := self.totals.last:
             turn.tool_errors += is_error - bool(call.is_error)
             self.turns[turn.number] = turn
-        call.is_error = is_error
+        call.is_error, call.failed_at = is_error, milliseconds(ts) if is_error else None
         self.calls[call.number] = call

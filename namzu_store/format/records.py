@@ -1,7 +1,7 @@
 """Log lines as typed structs. Reading is generous: only the envelope is required."""
 
 from functools import cache
-from typing import Annotated, Any, Union
+from typing import Annotated, Any, Literal, Union
 
 import msgspec
 from msgspec import Meta, Struct, field
@@ -9,6 +9,7 @@ from msgspec import Meta, Struct, field
 from namzu_store import values
 from namzu_store.format import sdk
 
+NOTE = "namzu_store"
 Count = Annotated[int, Meta(ge=0, le=2**48)]
 Amount = Annotated[float, Meta(ge=-1e15, le=1e15)]
 
@@ -30,6 +31,10 @@ class Spill(Part):
     sha256: str
 
 
+class Lifetimes(Part):
+    one_hour: Count = 0
+
+
 class Usage(Part):
     prompt_tokens: Count = 0
     completion_tokens: Count = 0
@@ -37,6 +42,7 @@ class Usage(Part):
     cached_tokens: Count = 0
     cache_write_tokens: Count = 0
     reasoning_tokens: Count = 0
+    cache_write_ttl_tokens: Lifetimes | None = None
 
 
 class Cost(Part):
@@ -44,8 +50,26 @@ class Cost(Part):
     unpriced_tokens: Count = 0
 
 
+class UsageNote(Part, omit_defaults=True):
+    """What we add to a step of usage. docs/format.md says what each field means."""
+
+    model: str | None = None
+    id: str | None = None
+    at: str | None = None
+    kind: Literal["call", "sum", "total"] = "call"
+    since: str | None = None
+    shares: dict[str, Amount] | None = None
+
+
+class LateUsage(Part):
+    usage: Usage | None = None
+    cost: Cost | None = None
+    note: UsageNote | None = field(default=None, name=NOTE)
+
+
 class Settlement(Part):
     status: str = ""
+    iterations: Any = None
     usage: Usage | None = None
     cost: Cost | None = None
     result_message_id: str | None = None
@@ -91,6 +115,7 @@ class Failure(Part):
 
 
 class Agent(Part):
+    name: Any = None
     type: str = ""
 
 
@@ -241,6 +266,7 @@ class ToolCompleted(Record, tag="tool_completed"):
 class UsageUpdated(Record, tag="token_usage_updated"):
     usage: Usage | None = None
     cost: Cost | None = None
+    note: UsageNote | None = field(default=None, name=NOTE)
 
 
 class Audit(Record, tag="audit"):

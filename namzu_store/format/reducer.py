@@ -10,13 +10,14 @@ from typing import Any, ClassVar, get_args
 import msgspec
 from msgspec import Struct
 
-from namzu_store.dialects import text
+from namzu_store.dialects import foreign, text
 from namzu_store.format import facts, refs, spend
 from namzu_store.format import records as r
 from namzu_store.format.chain import Head
-from namzu_store.format.ledger import Ledger
+from namzu_store.format.ledger import Ledger, TurnState
 from namzu_store.format.lineage import Claim
 from namzu_store.format.refs import StoredRef
+from namzu_store.format.spend import Spend
 from namzu_store.format.state import EdgePatch, State, Tombstone, Traits
 from namzu_store.model import (
     Attribution,
@@ -33,6 +34,7 @@ Change = tuple[str, str, dict[str, Any] | None]
 """(kind, key, fields to set). None removes the key."""
 
 _REF_KINDS = {"ag-ui": "thread", "a2a": "context"}
+_SUM, _TOTAL = r.UsageNote(kind="sum"), r.UsageNote(kind="total")
 _ENDED_AS = {"failed": "failed", "pending": "pending", "running": "active"}
 
 
@@ -56,12 +58,15 @@ class Reducer:
                 handler(self, record)
         if record:
             self.state.updated_at = record.ts
+        self.changes += [("model", model, {}) for model in self.ledger.models]
+        self.ledger.models.clear()
         self.state.head = head
 
     def _started(self, record: r.SessionStarted) -> None:
         state = self.state
         state.id, state.created_at = record.session_id.lower(), record.ts
         state.project_id, state.cwd = record.project_id, record.cwd
+        state.agent_name = foreign.text(record.agent and record.agent.name)
         state.tenant_id = record.tenant_id and record.tenant_id.lower()
         state.thread_id = record.topic_id and record.topic_id.lower()
         if parent := record.parent:
@@ -105,11 +110,7 @@ class Reducer:
                 self.changes.append(("ref", refs.key(gone), None))
 
     def _turn_started(self, record: r.TurnStarted) -> None:
-        before = self.state.totals.last
-        earlier_model = before.model if before else None
-        model = self.ledger.start(record).model
-        if model and model != earlier_model:
-            self.changes.append(("model", model, {}))
+        self.ledger.start(record, self.state.traits.branch)
         self._origin(record.origin, record.ts)
 
     def _turn_paused(self, record: r.TurnPaused) -> None:
@@ -121,13 +122,39 @@ class Reducer:
             turn.status, turn.gen = "open", record.gen
 
     def _turn_closed(self, record: r.TurnCompleted | r.TurnFailed) -> None:
-        self.ledger.close(record)
+        if (turn := self.ledger.close(record)) and (settled := record.settlement):
+            if settled.usage:
+                self._settle(turn, spend.recorded(settled.usage, settled.cost), record.ts)
+            # Our fork copies turns before it has had a writer, and does not run them.
+            fork = self.state.traits.forked_from
+            if fork and fork.through_seq and record.gen == 1 and settled.iterations == 0:
+                self.ledger.inherit(turn)
         for decision_id in list(self.state.open_decisions):
             self._settle_decision(decision_id, "expired")
 
+    def _settle(self, turn: TurnState, spent: Spend, ts: str) -> None:
+        """A settlement mostly repeats the running total, and what it adds is of no one call."""
+        running = turn.spent.minus(turn.earlier)
+        if spent.tokens != running.tokens or round(spent.dollars - running.dollars, 10):
+            spent = spent._replace(cache_write_1h=max(spent.cache_write_1h, running.cache_write_1h))
+            at = turn.started_at if turn.is_imported else ts
+            self.ledger.spend(turn, spent, at, self._note(turn, spent) or _SUM)
+
     def _usage(self, record: r.UsageUpdated) -> None:
         if turn := self.ledger.active(record):
-            self.ledger.spend(turn, spend.recorded(record.usage, record.cost))
+            spent = spend.recorded(record.usage, record.cost)
+            self.ledger.spend(turn, spent, record.ts, record.note or self._note(turn, spent))
+
+    def _late_usage(self, late: r.LateUsage, ts: str) -> None:
+        if turn := self.state.totals.last:
+            spent = spend.recorded(late.usage, late.cost)
+            self.ledger.add_late(spent, ts, late.note or self._note(turn, spent))
+
+    def _note(self, turn: TurnState, spent: Spend) -> r.UsageNote | None:
+        """For usage that has none. Imports once had only sums, and Claude Code's running cost."""
+        if not turn.is_imported:
+            return None
+        return _TOTAL if spent.dollars and self.state.source == "claude-code" else _SUM
 
     def _message(self, record: r.Message) -> None:
         body, state = record.content, self.state
@@ -136,14 +163,16 @@ class Reducer:
             return
         if body.get("role") == "assistant":
             calls = self.tool_calls[record.seq] = text.tool_calls(body)
+            self.ledger.answered()
             for call in calls:
-                self.ledger.call(call.id, call.name)
+                self.ledger.call(call.id, call.name, record.ts)
             return
         for call_id, _, is_error in text.tool_results(body):
             known = state.totals.calls.get(call_id)
             if known and known.is_error is None:
-                self.ledger.finish(known, is_error)
+                self.ledger.finish(known, is_error, record.ts)
         first = state.prompt_title is None and record.kind != "context" and text.is_prompt(body)
+        first = first and not (state.totals.last and state.totals.last.is_inherited)
         if first or record.message_id == state.prompt_id:
             state.prompt_id = record.message_id
             state.prompt_title = state.replaced_titles.get(record.message_id, text.title_of(body))
@@ -158,12 +187,12 @@ class Reducer:
                 state.set_title = None
 
     def _tool_executing(self, record: r.ToolExecuting) -> None:
-        self.ledger.call(record.tool_use_id, record.tool_name)
+        self.ledger.call(record.tool_use_id, record.tool_name, record.ts)
 
     def _tool_completed(self, record: r.ToolCompleted) -> None:
-        call = self.ledger.call(record.tool_use_id, record.tool_name)
+        call = self.ledger.call(record.tool_use_id, record.tool_name, record.ts)
         call.duration_ms = record.duration_ms
-        self.ledger.finish(call, record.is_error)
+        self.ledger.finish(call, record.is_error, record.ts)
 
     def _checkpoint(self, record: r.CheckpointWritten) -> None:
         data = {
@@ -214,9 +243,8 @@ class Reducer:
 
     def _child_ended(self, record: r.ChildEnded) -> None:
         spent, status = spend.recorded(record.usage, record.cost), _ENDED_AS.get(record.status)
-        self._edge(
-            record.child_session_id, status=status or "idle", tokens=spent.tokens, cost=spent.cost
-        )
+        used = {"tokens": spent.tokens, "cost": spent.cost, "unpriced": spent.unpriced}
+        self._edge(record.child_session_id, status=status or "idle", **used)
 
     def _audit(self, record: r.Audit) -> None:
         kind = record.action.removeprefix(facts.ACTION_PREFIX)
@@ -247,8 +275,9 @@ class Reducer:
             case "continuation":
                 state.totals.continuing = True
             case "usage":
-                late = msgspec.convert(data, r.Settlement)
-                self.ledger.add_late(spend.recorded(late.usage, late.cost))
+                self._late_usage(msgspec.convert(data, r.LateUsage), record.ts)
+            case "inherited":
+                state.totals.inheriting = True
             case "tombstone":
                 state.tombstone = msgspec.convert(data, Tombstone)
             case "project" | "thread" | "note":
@@ -259,6 +288,9 @@ class Reducer:
         if "tags" in data:
             self.changes += [("tag", tag, None) for tag in traits.tags]
             self.changes += [("tag", tag, {}) for tag in given.tags]
+        if "branch" in data:
+            self.ledger.move_to(given.branch)
+            self.changes += [("branch", given.branch, {})] if given.branch else []
         if "claim" in data:
             self.state.claim_seq = seq
         for name in data.keys() & set(Traits.__struct_fields__):

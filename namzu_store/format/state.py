@@ -8,6 +8,7 @@ from typing import Literal
 import msgspec
 from msgspec import Struct, field
 
+from namzu_store.dialects.sources import PROGRAMS
 from namzu_store.format import records as r
 from namzu_store.format import rules
 from namzu_store.format.chain import START, Head
@@ -42,6 +43,9 @@ class Traits(Struct, omit_defaults=True):
     claim: Claim | None = None
     ended: Outcome | None = None
     """How a child ended, when its parent's log was busy and could not take that."""
+    branch: str | None = None
+    imported: r.Count = 0
+    """The revision of the import's rules that wrote it."""
 
 
 class EdgePatch(Struct, omit_defaults=True):
@@ -72,6 +76,7 @@ class State(Struct, array_like=True):
     id: str | None = None
     project_id: str | None = None
     cwd: str | None = None
+    agent_name: str | None = None
     tenant_id: str | None = None
     thread_id: str | None = None
     created_at: str = ""
@@ -93,6 +98,15 @@ class State(Struct, array_like=True):
     @property
     def title(self) -> str | None:
         return self.set_title or self.prompt_title
+
+    @property
+    def source(self) -> str | None:
+        """The program that it was imported from."""
+        return next((ref.protocol for ref in self.refs if ref.protocol in PROGRAMS), None)
+
+    @property
+    def agent(self) -> str | None:
+        return self.source or self.agent_name
 
     @property
     def status(self) -> Status:

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from namzu_store.dialects import text
 from namzu_store.errors import DamagedDataError
+from namzu_store.format import fold
 from namzu_store.format import records as r
 from namzu_store.log import spills
 from namzu_store.model import Body, HitKind
@@ -88,7 +89,7 @@ def words_of(log: str, record: r.Record) -> str:
     match record:
         case r.Message() | r.MessageReplaced():
             return _body_words(_body_of(log, record))[0]
-        case r.Compaction():
+        case r.Compaction() if record.strategy != fold.BRANCH:  # that one only repeats
             bodies = spills.bodies(log, record.seq, record.summary)
             return "\n".join(_body_words(body)[0] for body in bodies)
         case r.ToolExecuting():

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, TypeVar
 
 import apsw
 
-from namzu_store.index import build, tables, writes
+from namzu_store.errors import warn
+from namzu_store.index import build, prices, tables, writes
 from namzu_store.index.build import changes
 from namzu_store.index.database import Database
 from namzu_store.index.stand_in import StandIn
@@ -34,6 +35,7 @@ class Replica:
         self._writes = writes.of(home)
         self._guard, self._pid = threading.RLock(), os.getpid()
         self._synced: tuple[int, int] | None = None  # the generation, and the tick of the writes
+        self._priced: tuple[int, prices.Prices] | None = None  # with the generation
         self.census: Census | None = None
 
     def distrust(self) -> None:
@@ -61,7 +63,21 @@ class Replica:
                 scope = self.behind()
                 self.catch_up(patience) if scope is None else self.sync(scope, patience)
                 self._synced = now
+            self._follow_prices(patience)
         return now[0]
+
+    def _follow_prices(self, patience: float) -> None:
+        """Once for each change, or programs with two releases of the table would take turns."""
+        current = prices.current(self._home)
+        now = self._database.generation, current
+        if now != self._priced:
+            with self._database.connection() as db:
+                if tables.is_current(db) and prices.indexed(db) != current.name:
+                    with tables.writing(db, patience):
+                        build.pricing.reprice(db, self._home)
+            self._priced = now
+            if current.error:
+                warn(f"{current.error}; only list prices count")
 
     def catch_up(self, patience: float) -> None:
         if not self._ask_watcher():
@@ -84,6 +100,7 @@ class Replica:
                 self.census = work.census or self.census
                 for path in work.unread:
                     self._writes.note(path)
+        self._follow_prices(patience)
         if scope is None and self.behind() is None:
             self._synced = generation, tick
         return work

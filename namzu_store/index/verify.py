@@ -16,6 +16,8 @@ _COMPARED = {
                     tool_calls, tokens, cost, records, damaged, details, claim""",
     "_turns": "number, id, status, model, started_at, ended_at, tokens, cost, tool_errors",
     "_calls": "number, turn, call_id, name, is_error, duration_ms",
+    "_usage": "at, number, turn, model, prompt, completion, cached, written, cost",
+    "_tallies": "quarter, model, branch, turns, tool_calls, tool_errors, tokens",
     "_facts": "kind, key",
     "_passages": "offset, kind, length",
 }

@@ -207,13 +207,16 @@ class Appender:
         except OSError:
             self.close()
 
-    def publish(self) -> None:
-        """Give a created log its name. FileExistsError if another has it."""
+    def publish(self, *, replacing: bool = False) -> None:
+        """Give a created log its name. FileExistsError if another has it, unless `replacing`."""
         assert self._temporary is not None
         self.commit()
-        if self.durable:
+        if self.durable or replacing:
             disk.sync(self._fd)
-        disk.link(self._temporary, self.path, durable=self.durable)
+        if replacing:
+            disk.move(self._temporary, self.path)
+        else:
+            disk.link(self._temporary, self.path, durable=self.durable)
         if self._lease:  # file events name the path that was opened, so open the real one
             with suppress(OSError):  # else a watcher sees our appends only at its next scan
                 self._use(disk.open_to_append(self.path))

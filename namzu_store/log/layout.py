@@ -168,6 +168,10 @@ def ending_hint(log: str) -> str:
     return f"{session_folder(log)}/{OURS}/ending.json"
 
 
+def bookmark(log: str) -> str:
+    return f"{session_folder(log)}/{OURS}/bookmark"
+
+
 def place_hint(home: str, key: str) -> str:
     return f"{home}/{OURS}/places/{key}"
 
@@ -179,6 +183,10 @@ def disposals(home: str) -> str:
 
 def spawn_intent(parent_log: str) -> str:
     return f"{session_folder(parent_log)}/{SPAWN_INTENT}"
+
+
+def settings(home: str) -> str:
+    return f"{home}/{OURS}/settings.toml"
 
 
 def home_intent(home: str) -> str:

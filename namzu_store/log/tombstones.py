@@ -9,12 +9,11 @@ from typing import Any
 
 import msgspec
 
-from namzu_store import values
 from namzu_store.dialects import bodies, text
 from namzu_store.errors import warn
 from namzu_store.format import chain, drafts, facts
 from namzu_store.format.chain import START, Draft
-from namzu_store.format.records import Message
+from namzu_store.format.records import NOTE, Message
 from namzu_store.format.state import State, Tombstone
 from namzu_store.log import bundles, disk, layout
 from namzu_store.log.reader import LogFile
@@ -26,12 +25,11 @@ _KEPT_FIELDS = {
     "turn_resuming": ("fromCheckpointId",),
     "turn_completed": ("settlement",),
     "turn_failed": ("settlement", "failure"),
-    "token_usage_updated": ("usage", "cost"),
+    "token_usage_updated": ("usage", "cost", NOTE),
     "tool_executing": ("toolUseId", "toolName"),
     "tool_completed": ("toolUseId", "toolName", "isError", "durationMs"),
 }
 _KEPT_WHOLE = ("session_started", "session_updated", "child_session_")
-_ENVELOPE = ("v", "type", "id", "sessionId", "turnId", "seq", "ts", "prev", "prevText", "gen")
 
 
 def _identity(home: str) -> tuple[str, int]:
@@ -67,8 +65,8 @@ def _without_bodies(fields: dict[str, Any]) -> Draft | None:
     kind, action = fields["type"], str(fields.get("action"))
     is_fact = kind == "audit" and action.startswith(facts.ACTION_PREFIX)
     if kind.startswith(_KEPT_WHOLE) or (is_fact and action != f"{facts.ACTION_PREFIX}data"):
-        payload = {name: value for name, value in fields.items() if name not in _ENVELOPE}
-    elif kind in _KEPT_FIELDS:
+        return chain.draft_of(fields)
+    if kind in _KEPT_FIELDS:
         payload = {name: fields[name] for name in _KEPT_FIELDS[kind] if name in fields}
         if isinstance(payload.get("settlement"), dict):
             payload["settlement"].pop("structuredOutput", None)
@@ -76,12 +74,7 @@ def _without_bodies(fields: dict[str, Any]) -> Draft | None:
         payload = {"messageId": fields.get("messageId"), "content": body}
     else:
         return None
-    # A draft's envelope is written as it stands, and these come from another program.
-    kind, turn_id, ts = (
-        values.dumps(value or "")[1:-1].decode()
-        for value in (kind, fields.get("turnId"), fields["ts"])
-    )
-    return Draft(kind, values.dumps(payload or {"empty": True}), turn_id, ts)
+    return chain.draft_of(fields, payload)
 
 
 def _calls_only(body: Any) -> dict[str, Any] | None:
@@ -89,7 +82,7 @@ def _calls_only(body: Any) -> dict[str, Any] | None:
         return None
     if body.get("role") == "assistant":
         calls = [bodies.tool_call(call.id, call.name or "", {}) for call in text.tool_calls(body)]
-        return {"role": "assistant", "toolCalls": calls} if calls else None
+        return {"role": "assistant", "toolCalls": calls} if calls else {"role": "assistant"}
     results = [
         {"type": "tool_result", "tool_use_id": call_id, "is_error": is_error}
         for call_id, _, is_error in text.tool_results(body)

@@ -25,6 +25,7 @@ def fork(home: Home, source: Place, replay: Replay, title: str | None) -> str:
         id=ids.new_id(),
         cwd=ProjectLog(scope, source.slug).file().cwd or state.cwd or "/",
         title=state.set_title if title is None else title,
+        agent=state.agent or "agent",
         thread_id=state.thread_id,
         traits=Traits(thread=state.traits.thread, actor=state.traits.actor),
     )

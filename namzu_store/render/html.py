@@ -7,7 +7,8 @@ from importlib.resources import files
 
 from namzu_store.dialects import times
 from namzu_store.model import Entry, TreeNode, TurnInfo
-from namzu_store.render.transcript import ONE_LINERS, Transcript, dollars, facts, heading_of
+from namzu_store.render import costs
+from namzu_store.render.transcript import ONE_LINERS, Transcript, facts, heading_of
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 
@@ -34,7 +35,7 @@ def _seconds(turn: TurnInfo) -> str:
 
 def _timeline(turns: list[TurnInfo]) -> Iterator[str]:
     """Bars show cost, or tokens where nothing was priced."""
-    sizes = [turn.cost or 0 for turn in turns]
+    sizes = [turn.estimated_cost or 0 for turn in turns]
     sizes = sizes if any(sizes) else [turn.tokens for turn in turns]
     largest = max(sizes, default=0) or 1
     yield '<h3>Turns</h3><ol class="timeline">\n'
@@ -44,7 +45,7 @@ def _timeline(turns: list[TurnInfo]) -> Iterator[str]:
         yield (
             f'<li class="{turn.status}"><span>{when} <small>{escape(about)}</small></span>'
             f'<span class="bar"><i style="width:{max(0, size / largest):.1%}"></i></span>'
-            f"<span>{dollars(turn.cost)} <small>{turn.tokens:,} tokens</small></span></li>\n"
+            f"<span>{escape(costs.shown(turn))} <small>{turn.tokens:,} tokens</small></span></li>\n"
         )
     yield "</ol>\n"
 
@@ -54,7 +55,7 @@ def _tree(nodes: list[TreeNode], shown: Collection[str]) -> Iterator[str]:
     for node in nodes:
         title, key = escape(node.session.title or "Untitled"), escape(node.session.id)
         name = f'<a href="#s-{key}">{title}</a>' if node.session.id in shown else title
-        totals = f"{node.total_tokens:,} tokens · {dollars(node.total_cost)}"
+        totals = f"{node.total_tokens:,} tokens · {escape(costs.shown(node))}"
         indent = f'style="margin-left:{min(node.level, 8)}em"'
         yield f"<li {indent}>{name}<br><small>{totals}</small></li>\n"
     yield "</ul></nav>\n"

@@ -2,8 +2,11 @@
 
 import re
 import unicodedata
+from contextlib import suppress
+from datetime import datetime
 
 from namzu_store import values
+from namzu_store.dialects.zones import UTC_ZONE, Zone
 
 # Controls, line separators, and the marks that reorder text on screen.
 _UNSAFE = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]"
@@ -48,11 +51,10 @@ def json_line(value: object) -> str:
     return text + "\n"
 
 
-def money(cost: float | None) -> str:
-    return "?" if cost is None else f"${cost:,.4f}" if 0 < cost < 1 else f"${cost:,.2f}"
-
-
-def minute(ts: str) -> str:
+def minute(ts: str, zone: Zone = UTC_ZONE) -> str:
+    if zone is not UTC_ZONE:
+        with suppress(ValueError, OverflowError):  # another program's log may hold anything
+            ts = zone.local(datetime.fromisoformat(ts)).isoformat()
     return ts[:16].replace("T", " ")
 
 

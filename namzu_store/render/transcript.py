@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from namzu_store.model import Entry, TreeNode, TurnInfo
+from namzu_store.render import costs
 
 ONE_LINERS = ("child", "notice", "damage")
 _HEADINGS = {
@@ -29,10 +30,6 @@ def heading_of(entry: Entry) -> str:
     return " ".join(filter(None, (heading, entry.name, "(failed)" * failed)))
 
 
-def dollars(cost: float | None) -> str:
-    return "unknown" if cost is None else f"${cost:,.4f}"
-
-
 def facts(node: TreeNode) -> list[tuple[str, str]]:
     s = node.session
     known = {
@@ -41,7 +38,7 @@ def facts(node: TreeNode) -> list[tuple[str, str]]:
         "Status": s.status,
         "Started": s.created_at,
         "Tokens": f"{s.tokens:,}",
-        "Cost": dollars(s.cost),
+        "Cost": costs.shown(s),
         "Tags": ", ".join(s.tags),
         "Summary": s.summary.text if s.summary else "",
     }

@@ -15,17 +15,20 @@ from namzu_store.api import arguments
 from namzu_store.api.queries import scope_of
 from namzu_store.api.store import open_home
 from namzu_store.api.view import View
+from namzu_store.dialects import foreign
 from namzu_store.dialects.sources import PROGRAMS, Program
 from namzu_store.engine.scope import Scope
 from namzu_store.engine.tenants import Tenant
 from namzu_store.errors import InvalidInputError, NamzuError, NotFoundError, StorageError
 from namzu_store.log import disk, layout, scan, sweep, threads, workers
 from namzu_store.model import ImportReport, PathLike, Problem, Progress
-from namzu_store.transfer import project_recorder, recorder
 from namzu_store.transfer.earlier_imports import StoredImports
 from namzu_store.transfer.importers import files
-from namzu_store.transfer.importers.events import ProjectNote, ProjectSettings
+from namzu_store.transfer.importers.events import ProjectNote, ProjectSettings, Unknown
 from namzu_store.transfer.importers.source import Source, Unit
+from namzu_store.transfer.recording import projects
+from namzu_store.transfer.recording.sessions import SessionImport
+from namzu_store.transfer.recording.stored import REVISION
 from namzu_store.transfer.reports import report_of
 
 SourceName = Literal[Program, "bundle"]
@@ -51,6 +54,7 @@ class _Done(NamedTuple):
     name: str
     seen: _Seen
     counts: Counter[str]
+    unknown: Counter[str]
     size: int
     is_final: bool
 
@@ -97,7 +101,7 @@ def _source_path(source: str, path: PathLike | None) -> str:
 
 def _size(unit: Unit) -> int:
     with suppress(OSError):
-        return sum(map(os.path.getsize, unit.files))
+        return unit.part.size if unit.part else sum(map(os.path.getsize, unit.files))
     return 0
 
 
@@ -143,23 +147,25 @@ def _import_history(
         from namzu_store.transfer import bundle_import
 
         return bundle_import.import_bundle(scope, found, dry_run)
-    problems, counts = list[Problem](), Counter[str]()
-    cache_path = layout.import_cache(scope.home.path, f"{source}-{scope.tenant.id or 'owner'}")
+    problems, counts, unknown = list[Problem](), Counter[str](), Counter[str]()
+    cache_name = f"{source}-{REVISION}-{scope.tenant.id or 'owner'}"
+    cache_path = layout.import_cache(scope.home.path, cache_name)
     cache = files.document(cache_path, dict[str, _Seen], []) or {}
     changed: dict[str, tuple[Unit, int]] = {}
     for unit in _source(source).find(found, problems):
-        signature = hash(tuple(map(scan.signature_of, unit.files)))
-        seen = cache.get(unit.files[0])
+        signature = unit.part.version if unit.part else _signature(unit.files)
+        seen = cache.get(unit.name)
         if seen and seen.signature == signature and all(_kept(scope, log) for log in seen.logs):
             counts["unchanged"] += len(seen.logs)
             problems += seen.problems
         else:
-            changed[unit.files[0]] = unit, signature
+            changed[unit.name] = unit, signature
     indexer = _Indexer(scope)
     try:
         total, done = sum(_size(unit) for unit, _ in changed.values()), 0
         for result in _run(scope, source, changed, total, dry_run) if changed else ():
             counts += result.counts
+            unknown += result.unknown
             problems += result.seen.problems
             if result.is_final and values.scrub(result.name) == result.name:
                 cache[result.name] = result.seen
@@ -175,7 +181,11 @@ def _import_history(
                 disk.replace(cache_path, [values.dumps(cache)], durable=False)
     if not dry_run and (counts["added"] or counts["updated"]):
         scope.home.index.catch_up()
-    return report_of(counts, problems)
+    return report_of(counts, problems, unknown)
+
+
+def _signature(paths: list[str]) -> int:
+    return hash(tuple(map(scan.signature_of, paths)))
 
 
 def _kept(scope: Scope, log: str) -> bool:
@@ -193,7 +203,7 @@ def _run(
         if size >= _BYTES_A_JOB:
             batches.append([])
             size = 0
-        batches[-1] += [changed[unit.files[0]] for unit in group]
+        batches[-1] += [changed[unit.name] for unit in group]
         size += sum(map(_size, group))
     if total <= _WORTH_WORKERS:
         return (done for units in batches for done in _import(scope, source, units, dry_run))
@@ -221,18 +231,24 @@ def _import(
     scope: Scope, source: str, units: list[tuple[Unit, int]], dry_run: bool
 ) -> Iterator[_Done]:
     for unit, signature in units:
-        name, seen, counts, is_final = unit.files[0], _Seen(signature, [], []), Counter[str](), True
+        name, seen, is_final = unit.files[0], _Seen(signature, [], []), True
+        counts, unknown = Counter[str](), Counter[str]()
         try:
             for found in _source(source).read(unit, seen.problems, StoredImports(scope)):
+                if isinstance(found, Unknown):
+                    unknown[foreign.title(found.kind)[:80]] += 1
+                    continue
                 owner = _owner(scope, found.tenant)
                 if isinstance(found, ProjectSettings):
-                    project_recorder.record_settings(owner, found, dry_run)
+                    projects.record_settings(owner, found, dry_run)
                 elif isinstance(found, ProjectNote):
-                    project_recorder.record_note(owner, found, seen.problems, dry_run)
+                    projects.record_note(owner, found, seen.problems, dry_run)
                 else:
-                    outcome, messages = recorder.record(owner, found, name, seen.problems, dry_run)
-                    counts.update({outcome: 1, "messages": messages})
-                    if place := scope.home.finder.locate(owner.tenant.session_id(found.ref)):
+                    session = SessionImport(owner, found, name, seen.problems)
+                    recorded = session.run(dry_run=dry_run)
+                    counts.update({recorded.outcome: 1, "messages": recorded.messages})
+                    unknown += recorded.unknown
+                    if place := scope.home.finder.locate(session.id):
                         seen.logs.append(scope.home.relative(place.path))
         except StorageError:
             raise
@@ -241,7 +257,7 @@ def _import(
                 scan.raise_unless_unreadable(error)
             files.report(seen.problems, name, None, error)
             is_final = False
-        yield _Done(name, seen, counts, _size(unit), is_final)
+        yield _Done(unit.name, seen, counts, unknown, _size(unit), is_final)
 
 
 def follow_source(

@@ -5,8 +5,11 @@ from collections import Counter
 from namzu_store.model import ImportReport, Problem
 
 
-def report_of(counts: Counter[str], problems: list[Problem]) -> ImportReport:
+def report_of(
+    counts: Counter[str], problems: list[Problem], unknown: Counter[str] | None = None
+) -> ImportReport:
     listed = sorted(set(problems), key=lambda problem: (problem.log_path, problem.seq or 0))
+    sessions = counts["added"], counts["updated"], counts["unchanged"]
     return ImportReport(
-        counts["added"], counts["updated"], counts["unchanged"], counts["messages"], listed
+        *sessions, counts["messages"], listed, dict(sorted((unknown or {}).items()))
     )

@@ -3,10 +3,10 @@
 import click
 
 from namzu_store.cli import terminal
+from namzu_store.cli.clock import minute, zone_name
 from namzu_store.cli.options import id_argument, json_option
 from namzu_store.cli.settings import Settings
 from namzu_store.cli.tables import print_table
-from namzu_store.render.text import minute
 
 
 @click.command()
@@ -28,6 +28,8 @@ def checkpoints(settings: Settings, id: str, as_json: bool) -> None:
         rows = [
             (c.id, minute(c.created_at), c.iteration, c.through_seq, f"{c.tokens:,}") for c in found
         ]
-        print_table(("ID", "MADE (UTC)", *numbers), rows, right=numbers, optional=("TOKENS",))
+        print_table(
+            ("ID", f"MADE ({zone_name()})", *numbers), rows, right=numbers, optional=("TOKENS",)
+        )
     else:
         terminal.note("No checkpoints.")

@@ -2,7 +2,7 @@
 
 import click
 
-from namzu_store.cli import terminal
+from namzu_store.cli import cost_notes, terminal
 from namzu_store.cli.listings import facts_of, print_sessions
 from namzu_store.cli.options import id_argument, json_option
 from namzu_store.cli.settings import Settings
@@ -29,3 +29,5 @@ def drill(settings: Settings, id: str, as_json: bool) -> None:
         if sessions:
             click.echo("\n" + styled(heading, bold=True))
             print_sessions(sessions)
+    shown = [*found.ancestry, *found.children]
+    terminal.footnotes(cost_notes.of_sessions(settings.view(), shown))

@@ -32,7 +32,7 @@ def import_(
       namzu-index import bundle sessions.tar.gz
     """
     view = settings.view(may_create=True)
-    with terminal.progress_bar("_Imports") as progress:
+    with terminal.progress_bar("Importing") as progress:
         report = transfer.import_history(view, source, path, dry_run=dry_run, progress=progress)
     warn_of(report.unreadable, most=sys.maxsize)
     if not (report.added or report.updated or report.unchanged):

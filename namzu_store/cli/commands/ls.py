@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from namzu_store.cli import terminal
+from namzu_store.cli import cost_notes, terminal
 from namzu_store.cli.listings import print_sessions
 from namzu_store.cli.options import filter_options, json_option, limit_option
 from namzu_store.cli.reports import warn_of
@@ -24,11 +24,13 @@ def ls(settings: Settings, /, limit: int, as_json: bool, **filters: Any) -> None
       namzu-index ls --project . --since 7d
       namzu-index ls --status failed --children --limit 0 --json
     """
-    sessions = settings.view().sessions(limit, **filters)
+    view = settings.view()
+    sessions = view.sessions(limit, **filters)
     if as_json:
         terminal.print_json(sessions)
     elif sessions:
         print_sessions(sessions)
+        terminal.footnotes(cost_notes.of_sessions(view, sessions))
     else:
         terminal.note("No sessions.")
     if settings.tenant is None:

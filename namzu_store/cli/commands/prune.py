@@ -16,7 +16,7 @@ from namzu_store.render.text import counted
 
 
 @click.command()
-@click.option("--idle-for", callback=time_value, help="An age such as 90d, or a UTC date.")
+@click.option("--idle-for", callback=time_value, help="An age such as 90d, or a date.")
 @click.option("--keep", type=click.IntRange(0), help="The most sessions to leave in a project.")
 @cold_folder_option
 @dry_run_option

@@ -9,11 +9,12 @@ import click
 
 from namzu_store import Entry
 from namzu_store.cli import terminal
+from namzu_store.cli.clock import minute
 from namzu_store.cli.listings import SHORT_ID, facts_of
 from namzu_store.cli.options import id_argument, json_option
 from namzu_store.cli.settings import Settings
 from namzu_store.cli.terminal import styled
-from namzu_store.render.text import flat, harmless, minute
+from namzu_store.render.text import flat, harmless
 
 _TOOL_LINES, _TOOL_CHARACTERS = 12, 2000
 _SPEAKERS = {

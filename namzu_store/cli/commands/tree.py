@@ -2,7 +2,7 @@
 
 import click
 
-from namzu_store.cli import terminal
+from namzu_store.cli import cost_notes, terminal
 from namzu_store.cli.listings import print_tree
 from namzu_store.cli.options import id_argument, json_option
 from namzu_store.cli.settings import Settings
@@ -19,8 +19,10 @@ def tree(settings: Settings, id: str, as_json: bool) -> None:
     Example:
       namzu-index tree 3f5aefb0
     """
-    nodes = settings.view().tree(id)
+    view = settings.view()
+    nodes = view.tree(id)
     if as_json:
         terminal.print_json(nodes)
     else:
         print_tree(nodes)
+        terminal.footnotes(cost_notes.of_sessions(view, [node.session for node in nodes]))

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 from namzu_store import lazy
 
 if TYPE_CHECKING:
-    from namzu_store.index.build import erase, sync
+    from namzu_store.index.build import erase, pricing, sync
 
-    __all__ = ["erase", "sync"]
+    __all__ = ["erase", "pricing", "sync"]
 else:
     __getattr__ = lazy.submodules(__name__)

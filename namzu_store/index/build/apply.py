@@ -9,6 +9,7 @@ import apsw
 from msgspec.structs import astuple
 
 from namzu_store.index import passages
+from namzu_store.index.build import recorded_totals
 from namzu_store.index.build.rows import (
     CallRow,
     CursorRow,
@@ -19,10 +20,12 @@ from namzu_store.index.build.rows import (
     SessionRow,
     SpillRow,
     TurnRow,
+    UsageRow,
 )
 
 _TABLES_BY_FILE = (
     "_cursors", "_spills", "_sessions", "_turns", "_calls", "_facts", "_problems", "_passages",
+    "_usage", "_tallies",
 )  # fmt: skip
 _UPDATES = [
     f"{name} = excluded.{name}"
@@ -42,6 +45,7 @@ _PUT_CURSOR = f"REPLACE {CursorRow.into()}"
 _PUT_SPILL = f"REPLACE {SpillRow.into()}"
 _PUT_TURN = f"REPLACE {TurnRow.into()}"
 _PUT_CALL = f"REPLACE {CallRow.into()}"
+_PUT_USAGE = f"REPLACE {UsageRow.into()}"
 _ADD_PROBLEM = f"INSERT {ProblemRow.into()}"
 _ADD_PASSAGE = f"INSERT {PassageRow.into(live='1')}"
 # FTS5 may write a segment whenever another statement needs a savepoint, so its rows are held
@@ -50,7 +54,7 @@ _TEXT_A_SEGMENT = 4 << 20
 
 
 class Applier:
-    """Remembers which sessions it touched, for `trees.settle`."""
+    """Remembers which sessions it touched, which models need rates, and which tallies are old."""
 
     def __init__(self, db: apsw.Connection, known_files: set[int]) -> None:
         self._db, self._has_rows = db, known_files
@@ -62,6 +66,9 @@ class Applier:
         self._projects: set[str] = set()
         self.touched: set[str] = set()
         self.replaced: set[str] = set()
+        self.payers: set[str] = set()
+        self.models: set[str] = set()
+        self.recounted: dict[int, int] = {}
 
     def clear(self, file: int) -> None:
         db = self._db
@@ -100,7 +107,9 @@ class Applier:
         db.executemany(_PUT_SPILL, map(astuple, rows.spills))
         db.executemany(_PUT_TURN, map(astuple, rows.turns))
         db.executemany(_PUT_CALL, map(astuple, rows.calls))
+        self._usage(rows)
         db.executemany(_ADD_PROBLEM, map(astuple, rows.problems))
+        self._note_payers(rows)
         db.executemany(_PUT_SESSION, map(astuple, rows.sessions))
         for session in rows.sessions:
             (self.replaced if session.file in self._begun else self.touched).add(session.id)
@@ -109,6 +118,22 @@ class Applier:
         self._passages(rows)
         for file in rows.gone:
             self.remove(file)
+
+    def _usage(self, rows: Rows) -> None:
+        self._db.executemany(_PUT_USAGE, map(astuple, rows.usage))
+        for file, total in rows.recorded_totals:
+            recorded_totals.share_out(self._db, file, total)
+        self.models.update(row.model for row in rows.usage if row.unrecorded and row.model)
+        for file, since in rows.recounted.items():
+            self.recounted[file] = min(since, self.recounted.get(file, since))
+
+    def _note_payers(self, rows: Rows) -> None:
+        changed = self._db.executemany(
+            """SELECT id FROM _sessions
+               WHERE file = ? AND (pays_from IS NOT ? OR pays_until IS NOT ?)""",
+            [(s.file, s.pays_from, s.pays_until) for s in rows.sessions if s.pays_from is not None],
+        )
+        self.payers.update(session_id for (session_id,) in changed)
 
     def _facts(self, rows: Rows) -> None:
         # A long log's first facts come before the row that names its tenant.

@@ -11,12 +11,11 @@ import msgspec
 from namzu_store import values
 from namzu_store.errors import DamagedDataError
 from namzu_store.format.chain import Checked, Damage
-from namzu_store.format.ledger import TurnState
 from namzu_store.format.reducer import Reducer
 from namzu_store.format.state import State
 from namzu_store.index import passages, words
+from namzu_store.index.build import ledger_rows
 from namzu_store.index.build.rows import (
-    CallRow,
     CursorRow,
     FactRow,
     OwnerChange,
@@ -25,7 +24,6 @@ from namzu_store.index.build.rows import (
     Rows,
     SessionRow,
     SpillRow,
-    TurnRow,
 )
 from namzu_store.log import layout, projects, scan, spills
 from namzu_store.log.reader import LogFile
@@ -150,11 +148,7 @@ def _batch(home: str, log: str, file: int, batch: Checked, cursor: Cursor, rows:
     rows.bytes_read += batch.head.end - state.head.end
     reducer = Reducer(state)
     reducer.advance(batch.records, batch.head)
-    rows.turns += [_turn_row(file, turn) for turn in reducer.ledger.turns.values()]
-    rows.calls += [
-        CallRow(file, call.number, call.turn, call.id, call.name, call.is_error, call.duration_ms)
-        for call in reducer.ledger.calls.values()
-    ]
+    ledger_rows.add(file, reducer.ledger, rows)
     rows.facts += [
         FactRow(file, kind, key, None if data is None else _json(data))
         for kind, key, data in reducer.changes
@@ -172,26 +166,6 @@ def _batch(home: str, log: str, file: int, batch: Checked, cursor: Cursor, rows:
         if path := spills.path_of(log, spill):
             rows.spills.append(SpillRow(file, layout.relative(home, path), scan.signature_of(path)))
     return _passages(file, collector, rows, continues)
-
-
-def _turn_row(file: int, turn: TurnState) -> TurnRow:
-    spent = turn.spent
-    return TurnRow(
-        file=file,
-        number=turn.number,
-        id=turn.id,
-        status=turn.status,
-        model=turn.model,
-        started_at=turn.started_at,
-        ended_at=turn.ended_at,
-        tokens=spent.tokens,
-        cost=spent.cost,
-        prompt_tokens=spent.prompt,
-        completion_tokens=spent.completion,
-        cached_tokens=spent.cached,
-        tool_calls=turn.tool_calls,
-        tool_errors=turn.tool_errors,
-    )
 
 
 def _passages(file: int, collector: passages.Collector, rows: Rows, continues: bool) -> int:
@@ -221,8 +195,8 @@ def _session_row(task: Task, session_id: str, cursor: Cursor, messages: int) -> 
     state = cursor.state
     totals, tombstone, claim, spent = state.totals, state.tombstone, state.claim, state.totals.spent
     details = msgspec.to_builtins(state.traits)
-    details.pop("claim", None)
-    details.pop("held", None)
+    for name in ("claim", "held", "branch", "imported"):
+        details.pop(name, None)
     more = {"refs": state.refs, "summary": state.summary, "bundle": tombstone and tombstone.bundle}
     details |= {name: value for name, value in more.items() if value}
     return SessionRow(
@@ -250,4 +224,9 @@ def _session_row(task: Task, session_id: str, cursor: Cursor, messages: int) -> 
         details=_json(details) if details else None,
         claimed_parent=claim.edge.parent_id if claim else None,
         claim=_json(claim) if claim else None,
+        agent=state.agent,
+        branch=state.traits.branch,
+        turns_without_usage=totals.turns_without_usage,
+        pays_from=totals.reading.pays_from,
+        pays_until=totals.reading.pays_until,
     )

@@ -8,6 +8,8 @@ from typing import Any, ClassVar
 import msgspec
 from msgspec import Struct
 
+from namzu_store.format.meter import RecordedTotal
+
 
 class Row(Struct, array_like=True, gc=False):
     """Its fields are named as its table's columns are."""
@@ -78,6 +80,11 @@ class SessionRow(Row):
     details: str | None
     claimed_parent: str | None
     claim: str | None
+    agent: str | None
+    branch: str | None
+    turns_without_usage: int
+    pays_from: int | None
+    pays_until: int | None
 
 
 class TurnRow(Row):
@@ -96,17 +103,60 @@ class TurnRow(Row):
     cached_tokens: int
     tool_calls: int
     tool_errors: int
+    at: int
+    first_called: str | None
+    inherited: bool
+    lacks_usage: bool
+    branch: str | None
 
 
 class CallRow(Row):
     table = "_calls"
     file: int
+    at: int
     number: int
     turn: int | None
     call_id: str
     name: str | None
+    model: str | None
     is_error: bool | None
+    failed_at: int | None
     duration_ms: float | None
+
+
+class UsageRow(Row):
+    table = "_usage"
+    file: int
+    at: int
+    number: int
+    turn: int
+    model: str | None
+    prompt: int = 0
+    completion: int = 0
+    tokens: int = 0
+    cached: int = 0
+    written: int = 0
+    written_1h: int = 0
+    reasoning: int = 0
+    cost: float | None = None
+    unrecorded: int = 0
+    is_sum: bool = False
+
+
+class RateRow(Row):
+    table = "_rates"
+    model: str
+    since: int
+    from_minute: int
+    minutes: int
+    least_prompt: int
+    input: float | None = None
+    output: float | None = None
+    cache_read: float | None = None
+    cache_write: float | None = None
+    cache_write_1h: float | None = None
+    reasoning: float | None = None
+    request: float | None = None
 
 
 class FactRow(Row):
@@ -161,6 +211,10 @@ class Rows(Struct):
     sessions: list[SessionRow] = []
     turns: list[TurnRow] = []
     calls: list[CallRow] = []
+    usage: list[UsageRow] = []
+    recorded_totals: list[tuple[int, RecordedTotal]] = []
+    recounted: dict[int, int] = {}
+    """For each file, the time from which on its tallies no longer hold."""
     facts: list[FactRow] = []
     problems: list[ProblemRow] = []
     passages: list[PassageRow] = []

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import apsw
 from msgspec.structs import astuple
 
-from namzu_store.index import location, tables
-from namzu_store.index.build import changes, trees
+from namzu_store.index import location, tables, tallies
+from namzu_store.index.build import changes, pricing, recorded_totals, trees
 from namzu_store.index.build.apply import Applier
 from namzu_store.index.build.derive import Task, decode_cursor, derive
 from namzu_store.index.build.rows import FileRow
@@ -46,6 +46,7 @@ def run(
         if (found_version := tables.version(db)) not in (0, tables.VERSION):
             location.warn_of_discarding(db.filename, f"it has version {found_version}")
         tables.start_afresh(db)
+        pricing.reprice(db, home)
         scope = None
     census = Census(home) if scope is None else None
     found = census.take_files() if census else changes.look(home, scope)
@@ -76,15 +77,22 @@ def run(
         if progress:
             progress(min(done, total), total)
     if afresh:
-        trees.settle(db, set(), trees.unsettled(db))
-    else:
-        trees.settle(db, applier.touched, applier.replaced)
+        applier.touched, applier.replaced = set(), trees.unsettled(db)
+    trees.settle(db, applier.touched, applier.replaced)
+    _count(db, home, applier, afresh)
     applier.finish()
     if progress and tasks:
         progress(total, total)
     if afresh:
         applier.set_segments_aside()
     return Work(len(changed), len(gone), done, unread, census)
+
+
+def _count(db: apsw.Connection, home: str, applier: Applier, afresh: bool) -> None:
+    below = recorded_totals.children(db, applier.replaced | applier.payers)
+    paid_otherwise = recorded_totals.settle(db, {*applier.touched, *applier.replaced, *below})
+    pricing.add_rates(db, home, applier.models)
+    tallies.renew(db, applier.recounted | dict.fromkeys(paid_otherwise, 0), afresh=afresh)
 
 
 def _file(db: apsw.Connection, path: str, is_known: bool) -> int:

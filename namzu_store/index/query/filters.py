@@ -7,8 +7,9 @@ import apsw
 import msgspec
 
 from namzu_store.log import layout
-from namzu_store.values import scrub
+from namzu_store.values import dumps, scrub
 
+EACH = "SELECT value FROM json_each(?)"
 _FEW = 1000
 
 
@@ -16,7 +17,10 @@ class Filter(msgspec.Struct, frozen=True, kw_only=True):
     tenant_id: str | None = None
     project: str | None = None
     status: str | None = None
-    model: str | None = None
+    models: tuple[str, ...] = ()
+    agent: str | None = None
+    branch: str | None = None
+    session_ids: tuple[str, ...] | None = None
     since: str | None = None
     until: str | None = None
     tag: str | None = None
@@ -50,6 +54,18 @@ def project_exists(db: apsw.Connection, slug: str) -> bool:
     return bool(db.execute("SELECT 1 FROM _files WHERE path = ?", (path,)).get)
 
 
+def models_named(db: apsw.Connection, name: str, tenant_id: str | None) -> tuple[str, ...]:
+    """The model of that name, or else all whose names have it as a part."""
+    among = f"FROM _facts WHERE kind = 'model' {'AND tenant_id = :tenant' if tenant_id else ''}"
+    given = {"key": scrub(name), "tenant": tenant_id}
+    if not name or db.execute(f"SELECT 1 {among} AND key = :key LIMIT 1", given).get:
+        return (scrub(name),)
+    found, following = [""], f"SELECT min(key) {among} AND key > :key"
+    while key := db.execute(following, given | {"key": found[-1]}).get:
+        found.append(key)
+    return tuple(key for key in found if name.casefold() in key.casefold()) or (scrub(name),)
+
+
 def _narrowest_index(wanted: Filter, *, listed: bool) -> str:
     in_project = wanted.project is not None
     if wanted.thread_ids:
@@ -60,6 +76,8 @@ def _narrowest_index(wanted: Filter, *, listed: bool) -> str:
         return "_sessions_by_project_status" if in_project else "_sessions_by_status"
     if in_project:
         return "_sessions_by_tenant_project" if wanted.tenant_id else "_sessions_by_project"
+    if wanted.agent is not None:
+        return "_sessions_by_tenant_agent" if wanted.tenant_id else "_sessions_by_agent"
     if wanted.tenant_id:
         return "_sessions_by_tenant_listed" if listed else "_sessions_by_tenant"
     return "_sessions_listed" if listed else "_sessions_by_time"
@@ -91,22 +109,38 @@ class Where:
             self.add("s.status = ? AND s.status != 'idle'", stored)  # as its indexes say it
         if wanted.thread_ids:
             self._one_of("thread_id", list(wanted.thread_ids))
+        if wanted.agent is not None:
+            self.add("s.agent = ?", scrub(wanted.agent))
         self.index: str | None = _narrowest_index(wanted, listed=not (wanted.children or archived))
-        for kind, key in (("model", wanted.model), ("tag", wanted.tag)):
+        if wanted.models:
+            self._has_fact(db, "model", wanted.models, wanted.tenant_id)
+        for kind, key in (("branch", wanted.branch), ("tag", wanted.tag)):
             if key is not None:
-                self._has_fact(db, kind, scrub(key), wanted.tenant_id)
+                self._has_fact(db, kind, (scrub(key),), wanted.tenant_id)
+        if wanted.session_ids is not None:
+            self.add(f"s.id IN ({EACH})", dumps(wanted.session_ids).decode())
+            self.index = "_sessions_by_id"
 
     def add(self, condition: str, *parameters: object) -> None:
         self.conditions.append(condition)
         self.parameters += parameters
 
+    def copy(self) -> "Where":
+        other = object.__new__(Where)
+        other.conditions, other.parameters = [*self.conditions], [*self.parameters]
+        other.index = self.index
+        return other
+
     def _one_of(self, column: str, allowed: list[str]) -> None:
         allowed = allowed or [""]
         self.add(f"s.{column} IN ({', '.join('?' * len(allowed))})", *allowed)
 
-    def _has_fact(self, db: apsw.Connection, kind: str, key: str, tenant_id: str | None) -> None:
+    def _has_fact(
+        self, db: apsw.Connection, kind: str, keys: tuple[str, ...], tenant_id: str | None
+    ) -> None:
         """Few sessions have it: fetch and sort them. Many do: walk by time and check each."""
-        having, given = "SELECT file FROM _facts WHERE kind = ? AND key = ?", [kind, key]
+        having = f"SELECT file FROM _facts WHERE kind = ? AND key IN ({', '.join('?' * len(keys))})"
+        given = [kind, *keys]
         if tenant_id:
             having, given = f"{having} AND tenant_id = ?", [*given, tenant_id]
         if db.execute(f"SELECT count(*) FROM ({having} LIMIT {_FEW})", given).get < _FEW:

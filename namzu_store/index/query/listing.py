@@ -53,6 +53,11 @@ class _Row(msgspec.Struct, gc=False):
     thread_id: str | None
     details: str | None
     turn_gen: int
+    agent: str | None
+    branch: str | None
+    estimated_cost: float | None
+    unpriced_tokens: int
+    turns_without_usage: int
 
 
 class RefHolder(NamedTuple):
@@ -118,6 +123,11 @@ def _session(home: str, columns: Sequence[Any]) -> Session:
         _decode_edge(row.edge) if row.edge else None,
         row.tenant_id,
         row.thread_id,
+        agent=row.agent,
+        branch=row.branch,
+        estimated_cost=row.estimated_cost,
+        unpriced_tokens=row.unpriced_tokens,
+        turns_without_usage=row.turns_without_usage,
     )
     return msgspec.structs.replace(session, **_details(row.details)) if row.details else session
 
@@ -202,17 +212,28 @@ def in_thread(db: apsw.Connection, home: str, slug: str, thread_id: str) -> list
     return [_session(home, row) for row in rows]
 
 
+class _Totals(NamedTuple):
+    tokens: int
+    cost: float | None
+    estimated_cost: float | None
+    unpriced_tokens: int
+    turns_without_usage: int = 0
+
+
 def tree(db: apsw.Connection, home: str, top: Session, tenant_id: str | None) -> list[TreeNode]:
     """Parents before their children, so that nothing needs to recurse."""
     order = list(_descend(db, home, top, tenant_id))
-    below: dict[str | None, list[tuple[int, float | None]]] = {}
+    below: dict[str | None, list[_Totals]] = {}
     nodes = []
-    for session, level in reversed(order):
-        parts = [(session.tokens, session.cost), *below.pop(session.id, ())]
-        parts += _lost_children(db, session.id)
-        tokens, cost = sum(t for t, _ in parts), costs.total([c for _, c in parts])
-        below.setdefault(session.parent_id, []).append((tokens, cost))
-        nodes.append(TreeNode(session, level, tokens, cost))
+    for s, level in reversed(order):
+        own = _Totals(s.tokens, s.cost, s.estimated_cost, s.unpriced_tokens, s.turns_without_usage)
+        parts = [own, *below.pop(s.id, ()), *_lost_children(db, s.id)]
+        tokens, recorded, estimated, unpriced, lacking = zip(*parts, strict=True)
+        totals = _Totals(
+            sum(tokens), costs.total(recorded), costs.total(estimated), sum(unpriced), sum(lacking)
+        )
+        below.setdefault(s.parent_id, []).append(totals)
+        nodes.append(TreeNode(s, level, *totals))
     return nodes[::-1]
 
 
@@ -233,13 +254,14 @@ _ABSENT_CHILDREN = """
 """
 
 
-def _lost_children(db: apsw.Connection, session_id: str) -> list[Any]:
+def _lost_children(db: apsw.Connection, session_id: str) -> list[_Totals]:
     """What children whose logs are gone had used, as their parent recorded it."""
-    return db.execute(
-        f"""SELECT f.data ->> 'tokens', f.data ->> 'cost' {_ABSENT_CHILDREN}
+    rows: Any = db.execute(
+        f"""SELECT f.data ->> 'tokens', f.data ->> 'cost', f.data ->> 'unpriced' {_ABSENT_CHILDREN}
             AND f.data ->> 'tokens' IS NOT NULL""",
         (session_id,),
-    ).fetchall()
+    )
+    return [_Totals(tokens, cost, cost, unpriced) for tokens, cost, unpriced in rows]
 
 
 def absent_children(db: apsw.Connection, session_id: str) -> list[str]:
@@ -247,12 +269,28 @@ def absent_children(db: apsw.Connection, session_id: str) -> list[str]:
 
 
 def turns(db: apsw.Connection, session_id: str) -> list[TurnInfo]:
-    rows = db.execute(
-        """SELECT id, status, model, started_at, ended_at, tokens, cost FROM turns
-           WHERE session_id = ? ORDER BY number""",
-        (session_id,),
+    given = {
+        "file": db.execute("SELECT file FROM _sessions WHERE id = ? AND shown", (session_id,)).get
+    }
+    sums: Any = db.execute(
+        """SELECT turn, total(cost) + total(listed) / 1e9, total(unpriced) FROM _priced
+           WHERE file = :file GROUP BY turn""",
+        given,
     )
-    return [TurnInfo(*row) for row in rows]
+    priced = {number: (dollars, int(unpriced)) for number, dollars, unpriced in sums}
+    rows: Any = db.execute(
+        """SELECT number, lacks_usage, inherited,
+                  id, status, model, started_at, ended_at, tokens, cost
+           FROM _turns WHERE file = :file ORDER BY number""",
+        given,
+    )
+    found = []
+    for number, lacks_usage, inherited, *columns in rows:
+        dollars, unpriced = priced.get(number, (0.0, 0))
+        estimate = costs.known(dollars, unpriced or lacks_usage)
+        columns += estimate, unpriced, bool(lacks_usage), bool(inherited)
+        found.append(TurnInfo(*columns))
+    return found
 
 
 def files_of(db: apsw.Connection, session_id: str) -> list[str]:

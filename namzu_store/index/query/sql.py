@@ -86,7 +86,7 @@ def _distinct(names: list[str]) -> list[str]:
 
 
 def public_tables() -> list[str]:
-    return re.findall(r"^CREATE VIEW (\w+)", tables.schema(), flags=re.M)
+    return re.findall(r"^CREATE VIEW ([a-z]\w+)", tables.schema(), flags=re.M)
 
 
 def public_schema() -> str:

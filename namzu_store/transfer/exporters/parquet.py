@@ -25,7 +25,7 @@ _TEXT_A_BATCH = 32 << 20
 _MESSAGE_COLUMNS = ["session_id", "seq", "message_id", "created_at", "role", "text", "body"]
 _WHOLE_NUMBERS = {
     "depth", "turns", "messages", "tool_calls", "tool_errors", "tokens", "records", "number", "seq",
-    "owner_version", "iteration", "through_seq",
+    "owner_version", "iteration", "through_seq", "turns_without_usage",
 }  # fmt: skip
 _TIME = pyarrow.timestamp("ms", tz="UTC")
 
@@ -48,11 +48,11 @@ def _type_of(column: str) -> Any:
     """By name, since a view's computed columns have no declared type."""
     if column in _WHOLE_NUMBERS or column.endswith("_tokens") or column.startswith("max_"):
         return pyarrow.int64()
-    if column in ("archived", "damaged", "is_error"):
+    if column in ("archived", "damaged", "is_error", "inherited"):
         return pyarrow.bool_()
-    if column in ("cost", "duration_ms"):
+    if column in ("cost", "estimated_cost", "duration_ms"):
         return pyarrow.float64()
-    return _TIME if column.endswith("_at") else pyarrow.string()
+    return _TIME if column == "at" or column.endswith("_at") else pyarrow.string()
 
 
 def _column(name: str, cells: list[Any]) -> Any:

@@ -9,18 +9,18 @@ from typing import Any, NamedTuple
 from namzu_store import values
 from namzu_store.dialects import claude, foreign, times
 from namzu_store.dialects.claude import Line
-from namzu_store.format import ids
-from namzu_store.format.spend import NOTHING, Spend
+from namzu_store.format import ids, spend
 from namzu_store.model import ExternalRef, Problem
 from namzu_store.transfer.importers import files
 from namzu_store.transfer.importers.events import (
+    Call,
     Compaction,
     Event,
     Found,
     Message,
     Parent,
+    RunningCost,
     SourceSession,
-    Spent,
     Title,
 )
 from namzu_store.transfer.importers.source import EarlierImports, PaidTurn, Source, Unit
@@ -120,7 +120,7 @@ def read(unit: Unit, problems: list[Problem], earlier: EarlierImports) -> Iterat
         agent=foreign.text(meta, "agentType") or PROTOCOL,
         more_refs=(ExternalRef(PROTOCOL, f"{head.root}/{head.name}", "context"),),
         parent=parent,
-        events=with_models(_Transcript(head, paid).events(path, problems)),
+        events=lambda: with_models(_Transcript(head, paid).events(path, problems)),
     )
 
 
@@ -130,8 +130,7 @@ SOURCE = Source(default_path, find, read, group)
 class _Transcript:
     def __init__(self, head: _Head, paid: dict[str, PaidTurn]) -> None:
         self._head, self._paid, self._at = head, paid, head.at
-        self._calls = claude.CallCounter()
-        self._total = NOTHING
+        self._has_paid = False
         self._inherited_turns: dict[PaidTurn, float] = {}
         self._inherited_cost = self._running_cost = self._earlier_runs = 0.0
         self._answer: list[Line] = []
@@ -171,11 +170,10 @@ class _Transcript:
         if running < self._running_cost:  # it started again from zero
             self._earlier_runs += self._running_cost
         self._running_cost, total = running, running + self._earlier_runs
-        if self._inherited_turns and not self._calls.counted:
+        if self._inherited_turns and not self._has_paid:
             self._inherited_cost = total
         inherited = self._inherited_cost or sum(self._inherited_turns.values())
-        self._total = self._total._replace(dollars=max(0.0, round(total - inherited, 10)))
-        yield Spent(self._total)
+        yield RunningCost(max(0.0, round(total - inherited, 10)))
 
     def _speech(self, line: Line) -> Iterator[Event]:
         line.uuid = line.uuid or ids.derived_id(str(line.timestamp), foreign.likeness(line.message))
@@ -219,16 +217,20 @@ class _Transcript:
         blocks = [block for part in parts for block in claude.blocks_of(part.message)]
         body = claude.answer(blocks, last.message)
         call = body["source"]["id"] = body["source"]["id"] or str(first.uuid)
-        if first.forked_from or call in self._paid:
+        if is_inherited := bool(first.forked_from or call in self._paid):
             body["source"]["paidBy"] = "the session that this was forked from"
             turn = self._paid.get(call, _UNKNOWN_TURN)
             self._inherited_turns[turn] = turn.cost
-        else:
-            fullest = max(
-                parts, key=lambda p: foreign.count(p.message.get("usage"), "output_tokens")
-            )
-            more = self._calls.add(call, claude.usage_of(fullest.message))
-            self._total = self._total.plus(Spend(**more._asdict()))
         model = claude.model_of(last.message)
         yield Message(str(last.uuid), self._at, body, message_key=first.uuid, model=model)
-        yield Spent(self._total)
+        if not is_inherited:
+            self._has_paid = True
+            usage = max((claude.usage_of(p.message) for p in parts), key=lambda u: u.completion)
+            spent = spend.of_call(
+                usage.prompt,
+                usage.completion,
+                usage.cached,
+                usage.cache_write,
+                cache_write_1h=usage.cache_write_1h,
+            )
+            yield Call(call, self._at, model, spent)

@@ -12,18 +12,18 @@ import msgspec
 
 from namzu_store import values
 from namzu_store.dialects import foreign, responses, text, times
-from namzu_store.format import ids
-from namzu_store.format.spend import NOTHING, Spend
+from namzu_store.format import ids, spend
+from namzu_store.format.spend import Spend
 from namzu_store.model import Body, ExternalRef, Problem
 from namzu_store.transfer.importers import files
 from namzu_store.transfer.importers.events import (
+    Call,
     Compaction,
     Event,
     Found,
     Message,
     Parent,
     SourceSession,
-    Spent,
     Title,
     TurnEnd,
 )
@@ -103,7 +103,11 @@ def read(unit: Unit, problems: list[Problem], earlier: EarlierImports) -> Iterat
         parent = Parent(ExternalRef(PROTOCOL, spawner), at, description=nickname)
     elif original:
         forked_from = ExternalRef(PROTOCOL, original)
-    copy = _CopiedHistory(meta, at, written_at, unit.hint) if spawner or original else None
+
+    def events() -> Iterator[Event]:
+        copy = _CopiedHistory(meta, at, written_at, unit.hint) if spawner or original else None
+        return with_models(_Rollout(name, at, copy).events(path, problems))
+
     yield SourceSession(
         ref=ExternalRef(PROTOCOL, name),
         cwd=foreign.text(meta, "cwd") or "/unknown",
@@ -111,7 +115,7 @@ def read(unit: Unit, problems: list[Problem], earlier: EarlierImports) -> Iterat
         agent=PROTOCOL,
         parent=parent,
         forked_from=forked_from,
-        events=with_models(_Rollout(name, at, copy).events(path, problems)),
+        events=events,
     )
 
 
@@ -162,7 +166,7 @@ def _usage(counts: Any) -> Spend:
     cached = foreign.count(counts, "cached_input_tokens")
     written = foreign.count(counts, "cache_write_input_tokens")
     reasoning = foreign.count(counts, "reasoning_output_tokens")
-    return Spend(prompt, output, prompt + output, cached, written, reasoning)
+    return spend.of_call(prompt, output, cached, written, reasoning)
 
 
 class _Rollout:
@@ -170,7 +174,6 @@ class _Rollout:
         self._name, self._at, self._copy = name, at, copy
         self._model: str | None = None
         self._running: Spend | None = None
-        self._total = NOTHING
         self._keys: Counter[str] = Counter()
         self._context: list[tuple[str, bool]] = []
 
@@ -191,11 +194,11 @@ class _Rollout:
                 case "turn_context", _:
                     self._model = foreign.text(payload, "model") or self._model
                 case "response_item", _:
-                    yield from self._item(line)
+                    yield from self._item(line, copied)
                 case "compacted", _:
                     yield self._compacted(line)
                 case "event_msg", "token_count" if isinstance(payload.get("info"), dict):
-                    yield self._count(payload["info"], copied)
+                    yield from self._count(line, copied)
                 case "event_msg", "turn_aborted":
                     yield TurnEnd("cancelled", times.when(line.timestamp, self._at))
                 case "event_msg", "thread_rolled_back":
@@ -204,7 +207,7 @@ class _Rollout:
                     title = foreign.text(payload, "thread_name") or title
         yield Title(title)
 
-    def _item(self, line: _Line) -> Iterator[Event]:
+    def _item(self, line: _Line, copied: bool) -> Iterator[Event]:
         body = responses.body_of(line.payload)
         if body is None:
             return
@@ -214,7 +217,7 @@ class _Rollout:
         is_context = body["role"] in ("user", "system") and not is_prompt
         self._context.append((key := self._key(line), is_prompt))
         model = self._model if is_prompt or body["role"] == "assistant" else None
-        yield Message(key, self._at, body, is_prompt, is_context, model=model)
+        yield Message(key, self._at, body, is_prompt, is_context, model=model, is_inherited=copied)
 
     def _compacted(self, line: _Line) -> Compaction:
         history = line.payload.get("replacement_history")
@@ -238,13 +241,15 @@ class _Rollout:
         keep = [key for key, _ in self._context]
         return Compaction(self._key(line), times.when(line.timestamp, self._at), "rewind", keep)
 
-    def _count(self, info: dict[str, Any], copied: bool) -> Spent:
+    def _count(self, line: _Line, copied: bool) -> Iterator[Call]:
         """Events repeat, so what counts is how far the running total moved."""
+        info = line.payload["info"]
         running, last = _usage(info.get("total_token_usage")), _usage(info.get("last_token_usage"))
         before, self._running = self._running, running
         if before is None:
             more = last if self._copy and last.tokens else running
         else:
             more = running.beyond(before) if running.tokens >= before.tokens else last
-        self._total = self._total if copied else self._total.plus(more)
-        return Spent(self._total)
+        if more.tokens and not copied:
+            at = times.when(line.timestamp, self._at)
+            yield Call(f"{at}/{running.tokens}", at, self._model, more)

@@ -1,10 +1,10 @@
 """What a source hands over: sessions as streams of events, and facts about projects.
 
-A source gives each session whole, every time. An event's `key` must stay the same from one
-import to the next; that is how what is already stored is known.
+A source gives each session whole, or from its last `Bookmark` on. An event's `key` must stay the
+same from one import to the next; that is how what is already stored is known.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -26,7 +26,7 @@ from namzu_store.model import (
 class Message(Struct, gc=False):
     """A message. `is_prompt` starts a turn; `is_context` was put in by the tool.
 
-    A message that can grow keeps its `message_key` while its `key` changes.
+    A message that can change keeps its `message_key` while its `key` changes.
     """
 
     key: str
@@ -39,12 +39,68 @@ class Message(Struct, gc=False):
     system_prompt: str | None = None
     tool: tuple[str, float] | None = None
     """For a tool's result: its name, and the milliseconds that it took."""
+    is_inherited: bool = False
+    """A copy from another session. It makes no title, and its turn and tool calls do not count."""
+    branch: str | None = None
+    """The git branch. None is no change."""
 
 
-class Spent(Struct, gc=False):
-    """All that the session has used so far."""
+class Call(Struct, gc=False):
+    """A model call that this session paid for. It comes after the message that it made.
 
-    total: Spend
+    `spent` is from `spend.of_call`, with a cost only if the source recorded one. A `key` that
+    comes again, here or in a later import, counts only what it has more.
+    """
+
+    key: str
+    at: str
+    model: str | None
+    spent: Spend
+    is_sum: bool = False
+    """It stands for several calls that the source does not tell apart."""
+
+
+class RunningCost(Struct):
+    """All dollars that the source has recorded so far, for the session and its sub-agents.
+
+    What it adds covers the calls from `since` on that no earlier one covered. `by_model` runs too.
+    """
+
+    dollars: float
+    by_model: dict[str, float] = {}
+    since: str | None = None
+
+
+class Rewind(Struct):
+    """Marks in the transcript that the conversation went back. `Context` says to what effect."""
+
+    key: str
+    at: str
+    to: str | None
+    """The message that the next one follows; None if it is the first."""
+
+
+class Context(Struct):
+    """What the agent would resume with: `summary`, and then the messages with the keys in `keep`.
+
+    A source whose sessions can branch gives it once, last, unless it goes on from a `Bookmark`.
+    A message that a `Compaction` has taken out can come back only as a body in `summary`.
+    """
+
+    keep: list[str]
+    summary: list[Body] = []
+
+
+class Bookmark(Struct):
+    """`SourceSession.resume` can give all events after this one from `state`, which is small."""
+
+    state: bytes
+
+
+class Unknown(Struct):
+    """A line, or other part of a file, of a kind that the source has never heard of."""
+
+    kind: str
 
 
 class Compaction(Struct):
@@ -58,7 +114,7 @@ class Compaction(Struct):
 
 
 class Title(Struct):
-    """An empty one is ignored."""
+    """The last one holds, unless it is empty or the user has named the session."""
 
     text: str
 
@@ -112,7 +168,12 @@ class Data(Struct):
 
 Event = (
     Message
-    | Spent
+    | Call
+    | RunningCost
+    | Rewind
+    | Context
+    | Bookmark
+    | Unknown
     | Compaction
     | Title
     | Checkpoint
@@ -145,8 +206,13 @@ class SourceSession(Struct, kw_only=True):
     ref: ExternalRef
     cwd: str
     at: str
-    events: Iterable[Event]
+    events: Callable[[], Iterable[Event]]
+    """Gives all events, and may be called twice."""
+    resume: Callable[[bytes], Iterable[Event] | None] | None = None
+    """Gives those after a `Bookmark`; None if the source has changed in a way that needs all."""
     agent: str
+    branch: str | None = None
+    """For messages that name none."""
     tenant: str | None = None
     thread: str | None = None
     more_refs: tuple[ExternalRef, ...] = ()
@@ -171,4 +237,4 @@ class ProjectNote(Struct):
     file: str
 
 
-Found = SourceSession | ProjectSettings | ProjectNote
+Found = SourceSession | ProjectSettings | ProjectNote | Unknown

@@ -186,7 +186,7 @@ class _SessionFolder:
             ref=ExternalRef(PROTOCOL, values.scrub(name)),
             cwd=self._cwd,
             at=at,
-            events=events,
+            events=lambda: events,
             agent="namzu",
             tenant=self._tenant,
             thread=self._thread,

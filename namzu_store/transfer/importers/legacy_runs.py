@@ -16,12 +16,12 @@ from namzu_store.format.spend import NOTHING, Spend
 from namzu_store.model import Body, Problem
 from namzu_store.transfer.importers import files
 from namzu_store.transfer.importers.events import (
+    Call,
     Checkpoint,
     Compaction,
     Data,
     Event,
     Message,
-    Spent,
     TurnEnd,
 )
 
@@ -137,6 +137,11 @@ class Run:
                 bodies.append({"role": "tool", "toolCallId": call_id, **result, "timestamp": time})
         return bodies
 
+    def usage(self, at: str) -> Call:
+        """The older layout wrote a cost of zero where it had no price."""
+        unpriced = 0 if self.spent.dollars else self.spent.tokens
+        return Call(self.id, at, self.model, self.spent._replace(unpriced=unpriced), is_sum=True)
+
     def own_start(self) -> int:
         """Where the history that the run was given ends: at its prompt."""
         earlier = [
@@ -220,7 +225,7 @@ class History:
             placed[min(max(len(bodies) - 1, own), len(placed) - 1)].checkpoints.append(checkpoint)
 
     def events(self, at: str) -> Iterator[Event]:
-        total, seen = NOTHING, Counter[str]()
+        seen = Counter[str]()
         last_of = {item.run: item for item in self._items if item.run}
         started: set[Run] = set()
         for item in self._items:
@@ -242,13 +247,13 @@ class History:
             yield message
             yield from item.checkpoints
             if run and last_of[run] is item:
-                yield Spent(total := total.plus(run.spent))
+                yield run.usage(at)
                 yield run.end
         for run in self._runs:
             if run not in last_of:
                 note = {"role": "system", "content": f"[Run {run.id} left no messages.]"}
                 yield Message(run.id, run.started_at, note, True, model=run.model)
-                yield Spent(total := total.plus(run.spent))
+                yield run.usage(run.started_at)
                 yield run.end
             if run.audit:
                 yield Data(at, "legacy.audit", run.audit)

@@ -9,12 +9,27 @@ from namzu_store.model import ExternalRef, Problem, RefKind
 from namzu_store.transfer.importers.events import Found
 
 
+class Part(Struct):
+    """A unit that shares its file with others, as a session in a database does."""
+
+    id: str
+    version: int
+    """Changes whenever the part does, and is the same in every process."""
+    size: int
+    """Roughly, in bytes."""
+
+
 class Unit(Struct):
     """Files that are imported again when any of them changes. The first one names the unit."""
 
     files: list[str]
     hint: Any = None
     """The source's own note for `read`. It is pickled, since units are read in other processes."""
+    part: Part | None = None
+
+    @property
+    def name(self) -> str:
+        return f"{self.files[0]}#{self.part.id}" if self.part else self.files[0]
 
 
 class PaidTurn(Struct, eq=False):

@@ -1,0 +1,1 @@
+"""Writes what a source gives into the home. `sessions.py` chooses how."""
