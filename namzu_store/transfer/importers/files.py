@@ -1,8 +1,10 @@
 """Reads other programs' files as people copy and edit it. A bad line costs that line."""
 
 import os
+import zlib
 from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from contextlib import suppress
+from typing import Any, Generic, TypeVar
 
 import msgspec
 
@@ -11,11 +13,13 @@ from namzu_store.dialects import times
 from namzu_store.format.chain import BOM
 from namzu_store.log import disk, scan
 from namzu_store.model import Problem
+from namzu_store.transfer.importers import joined
 
 T = TypeVar("T")
 
 MAX_SOURCE_LINE = 64 << 20
 _REPORTED_A_FILE = 100
+_CHECKED_BYTES = 4096
 # For the sources, which do not import `log`.
 unless_unreadable = disk.unless_unreadable
 signature_of = scan.signature_of
@@ -43,19 +47,84 @@ def report(problems: list[Problem], path: str, line: int | None, why: object) ->
         problems.append(problem)
 
 
-def jsonl(path: str, shape: type[T], problems: list[Problem]) -> Iterator[tuple[int, T]]:
-    with open(path, "rb", buffering=1 << 18) as file:
-        for number, line in enumerate(iter(lambda: file.readline(MAX_SOURCE_LINE + 1), b""), 1):
+class Position(msgspec.Struct, array_like=True, frozen=True):
+    """Where reading goes on. It is made by `position`, for a `Bookmark`'s state."""
+
+    offset: int = 0
+    line: int = 1
+    checksum: int = 0
+    """Of the file's first bytes, and of those just before `offset`."""
+
+
+START = Position()
+
+
+class Record(msgspec.Struct, Generic[T], gc=False):
+    """A record of a JSONL file. `start` and `end` are each an offset and a line number."""
+
+    value: T
+    start: tuple[int, int]
+    end: tuple[int, int]
+
+    @property
+    def line(self) -> int:
+        return self.start[1]
+
+
+def position(path: str, place: tuple[int, int]) -> Position:
+    """From a record's `start` or `end`. It reads the file, so ask once, not for each record."""
+    offset, line = place
+    size = min(offset, _CHECKED_BYTES)
+    with open(path, "rb", buffering=0) as file:
+        first = file.read(size)
+        file.seek(offset - size)
+        return Position(offset, line, zlib.crc32(first + file.read(size)))
+
+
+def only_grew(path: str, since: Position) -> bool:
+    """False if the file was cut, rewritten or replaced, so that it must be read from its start."""
+    return position(path, (since.offset, since.line)) == since
+
+
+def records(
+    path: str, shape: type[T], problems: list[Problem], since: Position = START
+) -> Iterator[Record[T]]:
+    """The records from a position on, also where several share a line.
+
+    No record's `end` lies in or after an unfinished last line, so that is read again next time.
+    """
+    with open(path, "rb", buffering=1 << 16) as file:
+        end = file.seek(since.offset)
+        lines = iter(lambda: file.readline(MAX_SOURCE_LINE + 1), b"")
+        for number, line in enumerate(lines, since.line):
+            start, end = end, end + len(line)
             if len(line) > MAX_SOURCE_LINE:
                 report(problems, path, number, f"the line is over {MAX_SOURCE_LINE >> 20} MiB long")
                 while line and not line.endswith(b"\n"):
                     line = file.readline(1 << 20)
+                end = file.tell()
                 continue
+            is_ended = line.endswith(b"\n")
             try:
-                yield number, _parse(line, shape)
+                value = _parse(line, shape)
             except ValueError as error:
-                if line.removeprefix(BOM).strip():
+                unread = len(line.removeprefix(BOM).strip())
+                for left, right in joined.spans(line):
+                    with suppress(ValueError):
+                        value = _parse(line[left:right], shape)
+                        unread -= right - left
+                        yield Record(value, (start + left, number), (start + right, number))
+                if unread > 0:
                     report(problems, path, number, f"it is not a UTF-8 JSON record: {error}")
+            else:
+                yield Record(value, (start, number), (end, number + is_ended))
+            if not is_ended:  # what is written meanwhile is the rest of this line
+                return
+
+
+def jsonl(path: str, shape: type[T], problems: list[Problem]) -> Iterator[tuple[int, T]]:
+    """All records, each with the number of its line."""
+    return ((record.line, record.value) for record in records(path, shape, problems))
 
 
 def document(path: str, shape: type[T], problems: list[Problem]) -> T | None:
