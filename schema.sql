@@ -95,6 +95,15 @@ SELECT
 FROM _calls c JOIN _sessions s USING (file)
 LEFT JOIN _turns t ON t.file = c.file AND t.number = c.turn WHERE s.shown;
 
+-- The files that tool calls read or edited. Calls that failed are left out.
+CREATE VIEW touched_files AS
+SELECT
+    s.id AS session_id,
+    t.seq,                  -- the line of the call
+    t.path,
+    t.action                -- read or edit
+FROM _touches t JOIN _sessions s USING (file) WHERE s.shown;
+
 -- Of a tenant's sessions that name one reference, the earliest has it.
 CREATE VIEW external_refs AS
 SELECT
@@ -373,6 +382,17 @@ CREATE TABLE _calls (
     PRIMARY KEY (file, at, number)
 ) WITHOUT ROWID;
 CREATE INDEX _calls_failed ON _calls (file, failed_at) WHERE failed_at IS NOT NULL;
+
+CREATE TABLE _touches (
+    file INTEGER NOT NULL,
+    call INTEGER NOT NULL,
+    path TEXT NOT NULL,
+    action TEXT NOT NULL,
+    seq INTEGER NOT NULL,
+    name INTEGER NOT NULL   -- a checksum of the last part of the path
+);
+CREATE INDEX _touches_by_call ON _touches (file, call);
+CREATE INDEX _touches_by_name ON _touches (name, file);
 
 -- Model calls.
 CREATE TABLE _usage (

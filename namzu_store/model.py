@@ -756,6 +756,7 @@ class ImportReport(Struct, frozen=True):
         messages: Messages that were new.
         unreadable: Each file or line that could not be read.
         unknown: How many lines of each kind were passed over because that kind is new to us.
+        deleted: Sessions that were left out because they had been deleted here.
     """
 
     added: int
@@ -764,3 +765,4 @@ class ImportReport(Struct, frozen=True):
     messages: int
     unreadable: list[Problem]
     unknown: dict[str, int] = {}
+    deleted: int = 0

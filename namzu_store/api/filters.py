@@ -1,5 +1,6 @@
 """The filters that lists, search and stats share."""
 
+import os
 from collections.abc import Callable, Iterable
 from typing import TypedDict
 
@@ -14,6 +15,7 @@ from namzu_store.engine.scope import Scope
 from namzu_store.index.query import catalogue
 from namzu_store.index.query.filters import Filter, models_named
 from namzu_store.model import Moment, PathLike, Status
+from namzu_store.workspaces import checkouts
 
 
 class Filters(TypedDict, total=False):
@@ -25,6 +27,8 @@ class Filters(TypedDict, total=False):
         model: A model that the session used, or part of a name if no model has that whole name.
         agent: The name of the program or framework that ran it, such as `codex`.
         branch: A git branch that it was on.
+        file: A file that it read or edited: a path, or the end of one such as `src/cart.py`.
+        repo: A folder of a git checkout. All its subfolders and worktrees count, also gone ones.
         session: One session, as for `get`, or the whole ids of several.
         tag: A tag that the session has.
         thread: A thread's name.
@@ -39,6 +43,8 @@ class Filters(TypedDict, total=False):
     model: str | None
     agent: str | None
     branch: str | None
+    file: PathLike | None
+    repo: PathLike | None
     session: str | Iterable[str] | None
     tag: str | None
     thread: str | None
@@ -59,6 +65,7 @@ def checked(
         raise TypeError(f"unknown filter {min(unknown)!r}")
     status, project = given.get("status"), given.get("project")
     since, until = given.get("since"), given.get("until")
+    file, repo = given.get("file"), given.get("repo")
     thread = arguments.optional(given.get("thread"), str, "the thread")
     model = arguments.optional(given.get("model"), str, "the model")
     if project is not None and not isinstance(project, str):
@@ -69,6 +76,8 @@ def checked(
         status=None if status is None else arguments.one_of(status, Status, "the status"),
         agent=arguments.optional(given.get("agent"), str, "the agent"),
         branch=arguments.optional(given.get("branch"), str, "the branch"),
+        file=None if file is None else _path_end(arguments.path(file, "the file")),
+        checkout=() if repo is None else _checkout(arguments.path(repo, "the repository")),
         session_ids=_session_ids(scope, given.get("session")),
         tag=arguments.optional(given.get("tag"), str, "the tag"),
         since=None if since is None else moment(since, zone),
@@ -87,6 +96,15 @@ def checked(
         return found
 
     return with_names
+
+
+def _path_end(given: str) -> str:
+    path = os.path.normpath(os.path.expanduser(given))
+    return os.path.abspath(path) if path.startswith("../") else path
+
+
+def _checkout(given: str) -> tuple[str, ...]:
+    return tuple(checkouts.folders(os.path.expanduser(given)))
 
 
 def _session_ids(scope: Scope, given: str | Iterable[str] | None) -> tuple[str, ...] | None:

@@ -63,7 +63,8 @@ class Queries:
         """Return a session, or None if there is no such one.
 
         Args:
-            id: The session's id, a unique start or end of it, or the id it was imported from.
+            id: The session's id, or a unique start or end of it; or the id that it was imported
+                from, or a unique start of that.
 
         Raises:
             AmbiguousIdError: A short id fits several sessions.

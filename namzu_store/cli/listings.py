@@ -33,6 +33,7 @@ def print_sessions(sessions: Sequence[Session]) -> None:
         updated: [minute(s.updated_at) for s in sessions],
         "STATUS": [s.status for s in sessions],
         "PROJECT": [os.path.basename(s.cwd or "") or s.project for s in sessions],
+        "AGENT": [s.agent and s.agent[:20] for s in sessions],
         "TENANT": [s.tenant and s.tenant[-20:] for s in sessions],
         "THREAD": [s.thread and s.thread[-20:] for s in sessions],
         "OWNER": [s.actor and s.actor.id for s in sessions],
@@ -44,14 +45,17 @@ def print_sessions(sessions: Sequence[Session]) -> None:
     }
     if len(set(cells["TENANT"])) == 1:
         del cells["TENANT"]
+    if set(cells["AGENT"]) == {"agent"}:  # the default, which says nothing
+        del cells["AGENT"]
     shown = {name: column for name, column in cells.items() if any(c is not None for c in column)}
+    all_idle = set(cells["STATUS"]) == {"idle"}
     print_table(
         list(shown),
         zip(*shown.values(), strict=True),
         right=("TURNS", "TOKENS", "COST"),
         optional=(
-            "THREAD", "OWNER", "TURNS", "TOKENS", "PARENT", "TENANT", "COST", "PROJECT",
-            updated,
+            "THREAD", "OWNER", "TURNS", "TOKENS", "PARENT", "TENANT", *(["STATUS"] * all_idle),
+            "COST", "AGENT", "PROJECT", updated,
         ),
     )  # fmt: skip
 

@@ -22,7 +22,7 @@ COMMANDS = (
     "ls", "drill", "tree", "show", "search", "stats", "sql",
     "rename", "tag", "fork", "checkpoints", "move-project",
     "archive", "restore", "prune", "rm",
-    "import", "export", "demo",
+    "import", "service", "resume", "export", "demo",
 )  # fmt: skip
 
 
@@ -88,7 +88,7 @@ def cli(
     \b
     Examples:
       namzu-index demo
-      namzu-index import claude-code
+      namzu-index import
       namzu-index search '"rate limit"' --since 7d
 
     \b

@@ -80,6 +80,8 @@ def filter_options(*, everything: bool) -> Callable[[Command], Command]:
         click.option("--model", help="A model that the session used, or part of its name."),
         click.option("--agent", help="The program or framework that ran it, such as codex."),
         click.option("--branch", help="A git branch that it was on."),
+        click.option("--file", help="A file that it read or edited: a path, or the end of one."),
+        click.option("--repo", metavar="DIR", help="A checkout, with subfolders and worktrees."),
         click.option("--tag"),
         click.option("--thread"),
         click.option(

@@ -1,11 +1,13 @@
 """Prints what a command did, and the problems that it met."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from namzu_store import ImportReport, Problem, SyncReport, View
 from namzu_store.cli import terminal
 from namzu_store.render.text import counted, flat
+
+_NAMED_KINDS = 20
 
 
 def describe(problem: Problem) -> str:
@@ -41,6 +43,17 @@ def import_summary(report: ImportReport) -> str:
         f"{report.unchanged:,} unchanged; {counted(report.messages, 'new message')}; "
         f"{len(report.unreadable):,} unreadable"
     )
+
+
+def warn_of_unknown(source: str, unknown: Mapping[str, int]) -> None:
+    if unknown:
+        commonest = sorted(unknown.items(), key=lambda kind: -kind[1])
+        kinds = ", ".join(f"{kind} ({count:,})" for kind, count in commonest[:_NAMED_KINDS])
+        lines = counted(sum(unknown.values()), "line")
+        more = ", …" * (len(unknown) > _NAMED_KINDS)
+        terminal.note(
+            flat(f"warning: {source}: passed over {lines} of unknown kind: {kinds}{more}")
+        )
 
 
 def report_change(view: View, session_id: str, as_json: bool, said: str) -> None:

@@ -36,7 +36,7 @@ class Settings:
         if not may_create and not os.path.isdir(self.store.home):
             raise click.ClickException(
                 f"there is no home at {self.store.home}. Name another with --home, bring history "
-                "in with `namzu-index import claude-code`, or try `namzu-index demo`."
+                "in with `namzu-index import`, or try `namzu-index demo`."
             )
         return self.store if self.tenant is None else self.store.for_tenant(self.tenant)
 

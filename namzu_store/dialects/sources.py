@@ -9,6 +9,9 @@ Program = Literal[
 PROGRAMS: tuple[Program, ...] = get_args(Program)
 """Each is the protocol of its sessions' refs, so that the ids they had there still find them."""
 
+AGENTS = tuple(name for name in PROGRAMS if name != "legacy")
+"""Those that `import` looks for by itself."""
+
 RESUME: dict[str, tuple[str, ...]] = {
     "claude-code": ("claude", "--resume", "{}"),
     "codex": ("codex", "resume", "{}"),

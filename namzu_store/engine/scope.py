@@ -24,7 +24,7 @@ class Scope(NamedTuple):
     tenant: Tenant = OWNER
 
     def find(self, given: str) -> Place | None:
-        """A session by its id, a unique start or end of that, or the id it was imported from."""
+        """A session by its id, a unique start or end of that, or its original id or a start."""
         self.home.enter()
         if not isinstance(given, str):
             raise InvalidInputError(f"a session id is a string, not {given!r:.80}")
@@ -47,9 +47,11 @@ class Scope(NamedTuple):
         def look(db: apsw.Connection) -> list[str]:
             keys = [refs.key(ExternalRef(name, given)) for name in PROGRAMS]
             holders = [h for key in keys for h in listing.ref_holders(db, key, key, tenant_id)]
-            if holders or not re.fullmatch("[0-9a-fA-F-]{1,35}", given):
+            if holders or ids.is_uuid(given) or not given:
                 return [holder.session_id for holder in holders[:1]]
-            return listing.ids_like(db, given.lower(), tenant_id)
+            is_hex = re.fullmatch("[0-9a-fA-F-]{1,35}", given)
+            own = listing.ids_like(db, given.lower(), tenant_id) if is_hex else []
+            return own or listing.imported_like(db, given, tenant_id)
 
         # A whole id may come from a writer, which must not wait for the index.
         index = self.home.index

@@ -11,7 +11,8 @@ import msgspec
 from msgspec import Struct
 
 from namzu_store.dialects import foreign, text
-from namzu_store.format import facts, refs, spend
+from namzu_store.dialects.touches import Touch
+from namzu_store.format import facts, refs, spend, touched
 from namzu_store.format import records as r
 from namzu_store.format.chain import Head
 from namzu_store.format.ledger import Ledger, TurnState
@@ -42,6 +43,7 @@ class Reducer:
     """`bad_records` are the (seq, why) of the records that made no sense.
 
     `tool_calls` are each answer's by its seq, kept so that search need not read them again.
+    `touches` are the files that calls read or edit, after the call's number and its seq.
     """
 
     def __init__(self, state: State) -> None:
@@ -50,6 +52,7 @@ class Reducer:
         self.changes: list[Change] = []
         self.bad_records: list[tuple[int, str]] = []
         self.tool_calls: dict[int, list[text.ToolCall]] = {}
+        self.touches: list[tuple[int, int, Touch]] = []
 
     def advance(self, records: Iterable[r.Record], head: Head) -> None:
         record, handlers = None, self._HANDLERS
@@ -165,7 +168,7 @@ class Reducer:
             calls = self.tool_calls[record.seq] = text.tool_calls(body)
             self.ledger.answered()
             for call in calls:
-                self.ledger.call(call.id, call.name, record.ts)
+                self._tool_call(record, *call)
             return
         for call_id, _, is_error in text.tool_results(body):
             known = state.totals.calls.get(call_id)
@@ -187,7 +190,14 @@ class Reducer:
                 state.set_title = None
 
     def _tool_executing(self, record: r.ToolExecuting) -> None:
-        self.ledger.call(record.tool_use_id, record.tool_name, record.ts)
+        self._tool_call(record, record.tool_use_id, record.tool_name, record.input)
+
+    def _tool_call(self, record: r.Record, call_id: str, name: str | None, given: Any) -> None:
+        totals = self.state.totals
+        is_new = call_id not in totals.calls and not (totals.last and totals.last.is_inherited)
+        call = self.ledger.call(call_id, name, record.ts)
+        if is_new and (found := touched.of_call(name, given, self.state.cwd)):
+            self.touches += [(call.number, record.seq, touch) for touch in found]
 
     def _tool_completed(self, record: r.ToolCompleted) -> None:
         call = self.ledger.call(record.tool_use_id, record.tool_name, record.ts)
@@ -291,6 +301,8 @@ class Reducer:
         if "branch" in data:
             self.ledger.move_to(given.branch)
             self.changes += [("branch", given.branch, {})] if given.branch else []
+        if given.checkout:
+            self.changes.append(("checkout", given.checkout, {}))
         if "claim" in data:
             self.state.claim_seq = seq
         for name in data.keys() & set(Traits.__struct_fields__):

@@ -44,6 +44,8 @@ class Traits(Struct, omit_defaults=True):
     ended: Outcome | None = None
     """How a child ended, when its parent's log was busy and could not take that."""
     branch: str | None = None
+    checkout: str | None = None
+    """The main checkout, if the session ran in a worktree outside it."""
     imported: r.Count = 0
     """The revision of the import's rules that wrote it."""
 

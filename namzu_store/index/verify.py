@@ -18,6 +18,7 @@ _COMPARED = {
     "_calls": "number, turn, call_id, name, is_error, duration_ms",
     "_usage": "at, number, turn, model, prompt, completion, cached, written, cost",
     "_tallies": "quarter, model, branch, turns, tool_calls, tool_errors, tokens",
+    "_touches": "call, _touches.path, action, seq",
     "_facts": "kind, key",
     "_passages": "offset, kind, length",
 }
@@ -73,8 +74,8 @@ def _differences(db: apsw.Connection, live: str) -> list[Problem]:
     for table, columns in compared.items():
         only_live = "AND live AND length" if table == "_passages" else ""
         ours, theirs = (
-            f"""SELECT path, {columns} FROM {side}.{table} JOIN {side}._files USING (file)
-                WHERE path IN ({steady}) {only_live}"""
+            f"""SELECT _files.path, {columns} FROM {side}.{table} JOIN {side}._files USING (file)
+                WHERE _files.path IN ({steady}) {only_live}"""
             for side in ("main", "live")
         )
         for query in (f"{ours} EXCEPT {theirs}", f"{theirs} EXCEPT {ours}"):

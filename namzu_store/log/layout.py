@@ -189,6 +189,10 @@ def settings(home: str) -> str:
     return f"{home}/{OURS}/settings.toml"
 
 
+def deletion_mark(home: str, session_id: str) -> str:
+    return f"{home}/{OURS}/deleted/{_digest(session_id, 32)}"
+
+
 def home_intent(home: str) -> str:
     return f"{home}/{OURS}/intent.json"
 

@@ -9,9 +9,9 @@ from typing import Any
 
 import msgspec
 
-from namzu_store.dialects import bodies, text
+from namzu_store.dialects import text
 from namzu_store.errors import warn
-from namzu_store.format import chain, drafts, facts
+from namzu_store.format import chain, drafts, facts, touched
 from namzu_store.format.chain import START, Draft
 from namzu_store.format.records import NOTE, Message
 from namzu_store.format.state import State, Tombstone
@@ -70,6 +70,8 @@ def _without_bodies(fields: dict[str, Any]) -> Draft | None:
         payload = {name: fields[name] for name in _KEPT_FIELDS[kind] if name in fields}
         if isinstance(payload.get("settlement"), dict):
             payload["settlement"].pop("structuredOutput", None)
+        if kind == "tool_executing":
+            payload["input"] = touched.kept_of(str(fields.get("toolName")), fields.get("input"))
     elif kind == "message" and (body := _calls_only(fields.get("content"))):
         payload = {"messageId": fields.get("messageId"), "content": body}
     else:
@@ -81,7 +83,10 @@ def _calls_only(body: Any) -> dict[str, Any] | None:
     if not isinstance(body, dict):
         return None
     if body.get("role") == "assistant":
-        calls = [bodies.tool_call(call.id, call.name or "", {}) for call in text.tool_calls(body)]
+        calls = [
+            {"id": call.id, "name": call.name or "", "args": touched.kept_of(*call[1:])}
+            for call in text.tool_calls(body)
+        ]
         return {"role": "assistant", "toolCalls": calls} if calls else {"role": "assistant"}
     results = [
         {"type": "tool_result", "tool_use_id": call_id, "is_error": is_error}

@@ -18,7 +18,7 @@ from namzu_store.errors import (
     StorageError,
     warn,
 )
-from namzu_store.log import disk, hints, layout, lease, removal, shelter, tombstones
+from namzu_store.log import deletions, disk, hints, layout, lease, removal, shelter, tombstones
 from namzu_store.model import Workspace
 from namzu_store.operations import intents
 
@@ -110,6 +110,8 @@ def _intent(home: Home, members: list[family.Member]) -> intents.Intent:
             for log in (path, *shelter.exposed(home.path, path)):
                 lease.require_no_writer(log)
             intent.delete.append(home.relative(path))
+        if member.state.source:
+            intent.imported.append(member.place.id)
         if workspace := member.state.traits.workspace:
             intent.workspaces.append(workspace)
     for member in members:
@@ -146,6 +148,7 @@ def _remove_files(home: Home, intent: intents.Intent) -> None:
         home.finder.forget(session_id)
     for bundle in intent.bundles:
         disk.remove(bundle, durable=True)
+    deletions.mark(home.path, intent.imported)  # last, as a full disk has room only now
 
 
 def _detach(home: Home, parent_id: str, child_id: str, held: Journal | None) -> None:

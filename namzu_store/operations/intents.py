@@ -18,6 +18,8 @@ class Intent(msgspec.Struct, omit_defaults=True):
     """Paths are relative to the home, except those of bundles."""
 
     delete: list[str] = []
+    imported: list[str] = []
+    """The ids of those among them that an import would bring back."""
     bundles: list[str] = []
     workspaces: list[Workspace] = []
     detach: tuple[str, str] | None = None

@@ -2,7 +2,8 @@
 
 from namzu_store.transfer.exporters import ExportFormat, TextFormat
 from namzu_store.transfer.exporting import export_bundle, export_parquet, export_text
-from namzu_store.transfer.importing import SOURCES, SourceName, follow_source, import_history
+from namzu_store.transfer.following import follow_source
+from namzu_store.transfer.importing import SOURCES, SourceName, import_history, usual_place
 
 __all__ = [
     "SOURCES",
@@ -14,4 +15,5 @@ __all__ = [
     "export_text",
     "follow_source",
     "import_history",
+    "usual_place",
 ]

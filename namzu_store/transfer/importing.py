@@ -1,7 +1,6 @@
 """Runs an import: finds what changed, has it read on all cores, and counts."""
 
 import os
-import threading
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
@@ -20,7 +19,7 @@ from namzu_store.dialects.sources import PROGRAMS, Program
 from namzu_store.engine.scope import Scope
 from namzu_store.engine.tenants import Tenant
 from namzu_store.errors import InvalidInputError, NamzuError, NotFoundError, StorageError
-from namzu_store.log import disk, layout, scan, sweep, threads, workers
+from namzu_store.log import disk, layout, scan, sweep, workers
 from namzu_store.model import ImportReport, PathLike, Problem, Progress
 from namzu_store.transfer.earlier_imports import StoredImports
 from namzu_store.transfer.importers import files
@@ -48,6 +47,12 @@ class _Seen(msgspec.Struct, array_like=True):
     signature: int
     logs: list[str]
     problems: list[Problem]
+    deleted: int = 0
+
+
+class _Options(NamedTuple):
+    dry_run: bool
+    restore: bool
 
 
 class _Done(NamedTuple):
@@ -66,7 +71,7 @@ class _Job(NamedTuple):
     tenant: Tenant
     source: str
     units: list[tuple[Unit, int]]
-    dry_run: bool
+    options: _Options
 
 
 class _Indexer:
@@ -88,12 +93,25 @@ def _source(name: str) -> Source:
     return source
 
 
-def _source_path(source: str, path: PathLike | None) -> str:
+def usual_place(source: SourceName) -> str:
+    """Return where a program keeps its history on this machine, whether or not it is there.
+
+    Args:
+        source: One of `SOURCES`, but not `bundle`.
+    """
+    return place_of(source, None)
+
+
+def place_of(source: str, path: PathLike | None) -> str:
     arguments.one_of(source, SourceName, "the source")
     given = "" if path is None else arguments.path(path, "the path")
     if not given and source == "bundle":
         raise InvalidInputError("name the bundle to import")
-    found = os.path.abspath(os.path.expanduser(given or _source(source).default_path()))
+    return os.path.abspath(os.path.expanduser(given or _source(source).default_path()))
+
+
+def existing_place(source: str, path: PathLike | None) -> str:
+    found = place_of(source, path)
     if not os.path.exists(found):
         raise NotFoundError(f"there is nothing at {found} to import {source} history from")
     return found
@@ -111,6 +129,7 @@ def import_history(
     path: PathLike | None = None,
     *,
     dry_run: bool = False,
+    restore_deleted: bool = False,
     progress: Progress | None = None,
 ) -> ImportReport:
     """Add what is new in another program's history or a bundle, and index it.
@@ -123,26 +142,28 @@ def import_history(
         path: A file or folder; by default, where that program keeps its history. A bundle has
             no default.
         dry_run: Only count what would be added.
+        restore_deleted: Also bring back the sessions that were imported and then deleted.
         progress: Called with the bytes done and the bytes in all.
 
     Raises:
         NotFoundError: There is nothing at the path.
     """
     progress = arguments.progress(progress)
-    scope, found = scope_of(store), _source_path(source, path)
+    scope, found = scope_of(store), existing_place(source, path)
     scope.home.enter()
     sweep.warn_on_import(scope.home.path)
     with disk.reporting("import", found):
-        return _import_history(scope, source, found, dry_run, progress)
+        return _import_history(scope, source, found, _Options(dry_run, restore_deleted), progress)
 
 
 def _import_history(
     scope: Scope,
     source: str,
     found: str,
-    dry_run: bool,
+    options: _Options,
     progress: Progress | None,
 ) -> ImportReport:
+    dry_run = options.dry_run
     if source == "bundle":
         from namzu_store.transfer import bundle_import
 
@@ -155,15 +176,15 @@ def _import_history(
     for unit in _source(source).find(found, problems):
         signature = unit.part.version if unit.part else _signature(unit.files)
         seen = cache.get(unit.name)
-        if seen and seen.signature == signature and all(_kept(scope, log) for log in seen.logs):
-            counts["unchanged"] += len(seen.logs)
+        if seen and seen.signature == signature and _still_holds(scope, seen, options):
+            counts.update(unchanged=len(seen.logs), deleted=seen.deleted)
             problems += seen.problems
         else:
             changed[unit.name] = unit, signature
     indexer = _Indexer(scope)
     try:
         total, done = sum(_size(unit) for unit, _ in changed.values()), 0
-        for result in _run(scope, source, changed, total, dry_run) if changed else ():
+        for result in _run(scope, source, changed, total, options) if changed else ():
             counts += result.counts
             unknown += result.unknown
             problems += result.seen.problems
@@ -188,13 +209,16 @@ def _signature(paths: list[str]) -> int:
     return hash(tuple(map(scan.signature_of, paths)))
 
 
-def _kept(scope: Scope, log: str) -> bool:
-    path = f"{scope.home.path}/{log}"
-    return os.access(path, os.F_OK) or os.access(layout.tombstone_of(path), os.F_OK)
+def _still_holds(scope: Scope, seen: _Seen, options: _Options) -> bool:
+    def is_there(path: str) -> bool:
+        return os.access(path, os.F_OK) or os.access(layout.tombstone_of(path), os.F_OK)
+
+    is_wanted_again = options.restore and seen.deleted
+    return not is_wanted_again and all(is_there(f"{scope.home.path}/{log}") for log in seen.logs)
 
 
 def _run(
-    scope: Scope, source: str, changed: dict[str, tuple[Unit, int]], total: int, dry_run: bool
+    scope: Scope, source: str, changed: dict[str, tuple[Unit, int]], total: int, options: _Options
 ) -> Iterator[_Done]:
     groups = _source(source).group([unit for unit, _ in changed.values()], StoredImports(scope))
     batches: list[list[tuple[Unit, int]]] = []
@@ -206,9 +230,9 @@ def _run(
         batches[-1] += [changed[unit.name] for unit in group]
         size += sum(map(_size, group))
     if total <= _WORTH_WORKERS:
-        return (done for units in batches for done in _import(scope, source, units, dry_run))
+        return (done for units in batches for done in _import(scope, source, units, options))
     store = scope.home.path, scope.home.index.path, scope.home.durable, scope.tenant
-    return workers.fan_out(_work, [_Job(*store, source, units, dry_run) for units in batches])
+    return workers.fan_out(_work, [_Job(*store, source, units, options) for units in batches])
 
 
 _workers_store = lru_cache(maxsize=1)(open_home)  # what it learns of the home serves the next job
@@ -217,7 +241,7 @@ _workers_store = lru_cache(maxsize=1)(open_home)  # what it learns of the home s
 def _work(job: _Job) -> Iterator[_Done]:
     scope = Scope(_workers_store(job.home, job.index_path, job.durable), job.tenant)
     try:
-        yield from _import(scope, job.source, job.units, job.dry_run)
+        yield from _import(scope, job.source, job.units, job.options)
     finally:
         scope.home.index.database.close()
 
@@ -228,7 +252,7 @@ def _owner(scope: Scope, tenant: str | None) -> Scope:
 
 
 def _import(
-    scope: Scope, source: str, units: list[tuple[Unit, int]], dry_run: bool
+    scope: Scope, source: str, units: list[tuple[Unit, int]], options: _Options
 ) -> Iterator[_Done]:
     for unit, signature in units:
         name, seen, is_final = unit.files[0], _Seen(signature, [], []), True
@@ -240,14 +264,15 @@ def _import(
                     continue
                 owner = _owner(scope, found.tenant)
                 if isinstance(found, ProjectSettings):
-                    projects.record_settings(owner, found, dry_run)
+                    projects.record_settings(owner, found, options.dry_run)
                 elif isinstance(found, ProjectNote):
-                    projects.record_note(owner, found, seen.problems, dry_run)
+                    projects.record_note(owner, found, seen.problems, options.dry_run)
                 else:
                     session = SessionImport(owner, found, name, seen.problems)
-                    recorded = session.run(dry_run=dry_run)
+                    recorded = session.run(dry_run=options.dry_run, restore=options.restore)
                     counts.update({recorded.outcome: 1, "messages": recorded.messages})
-                    unknown += recorded.unknown
+                    unknown.update(recorded.unknown)
+                    seen.deleted += recorded.outcome == "deleted"
                     if place := scope.home.finder.locate(session.id):
                         seen.logs.append(scope.home.relative(place.path))
         except StorageError:
@@ -258,47 +283,3 @@ def _import(
             files.report(seen.problems, name, None, error)
             is_final = False
         yield _Done(unit.name, seen, counts, unknown, _size(unit), is_final)
-
-
-def follow_source(
-    store: View, source: SourceName, path: PathLike | None = None, *, stop: threading.Event
-) -> Iterator[ImportReport]:
-    """Import now and whenever the source's files change, and yield each import's report.
-
-    Args:
-        store: A store, or a tenant's view of one.
-        source: One of `SOURCES`.
-        path: A file or folder; by default, where that program keeps its history. A bundle has
-            no default.
-        stop: Set it, from any thread, to end the iteration.
-
-    Raises:
-        NotFoundError: There is nothing at the path to begin with.
-    """
-    arguments.instance(store, View, "the store")
-    if not hasattr(stop, "is_set"):
-        raise InvalidInputError(f"stop must be a threading.Event, not {stop!r:.60}")
-    return _following(store, source, _source_path(source, path), stop)
-
-
-def _following(
-    store: View, source: SourceName, path: str, stop: threading.Event
-) -> Iterator[ImportReport]:
-    import watchfiles
-
-    while not stop.is_set():
-        # Events are hints, so every timeout imports too.
-        with suppress(FileNotFoundError, NotFoundError):
-            yield import_history(store, source, path)
-            threads.require_room()  # watchfiles aborts if its own thread cannot start
-            for _ in watchfiles.watch(
-                path,
-                watch_filter=None,
-                stop_event=stop,
-                debounce=1000,
-                rust_timeout=5000,
-                yield_on_timeout=True,
-                ignore_permission_denied=True,
-            ):
-                yield import_history(store, source, path)
-        stop.wait(1)

@@ -10,6 +10,5 @@ def report_of(
 ) -> ImportReport:
     listed = sorted(set(problems), key=lambda problem: (problem.log_path, problem.seq or 0))
     sessions = counts["added"], counts["updated"], counts["unchanged"]
-    return ImportReport(
-        *sessions, counts["messages"], listed, dict(sorted((unknown or {}).items()))
-    )
+    kinds = dict(sorted((unknown or {}).items()))
+    return ImportReport(*sessions, counts["messages"], listed, kinds, counts["deleted"])

@@ -1,5 +1,6 @@
 """`watch`: keep the index fresh, and follow imports."""
 
+import os
 import signal
 import threading
 from collections.abc import Callable, Iterable, Sequence
@@ -9,9 +10,9 @@ import click
 
 from namzu_store import ImportReport, View, transfer
 from namzu_store.cli import out_of_memory, terminal
-from namzu_store.cli.reports import import_summary, warn_of
+from namzu_store.cli.followed import Followed, import_option
+from namzu_store.cli.reports import import_summary, warn_of, warn_of_unknown
 from namzu_store.cli.settings import Settings
-from namzu_store.dialects.sources import PROGRAMS
 
 _ROOM_FOR_A_THREAD = 16 << 20  # with less, a thread can fail before it can say so
 
@@ -31,26 +32,29 @@ def _start_thread(run: Callable[[], None]) -> threading.Thread:
 class _Imports:
     """The imports of `watch --import`, a thread each."""
 
-    def __init__(self, view: View, sources: Sequence[str], stop: threading.Event) -> None:
+    def __init__(self, view: View, sources: Sequence[Followed], stop: threading.Event) -> None:
         self._stop = stop
         self._follows: list[Callable[[], None]] = []
         self._threads: list[threading.Thread] = []
         self._error: BaseException | None = None
-        for given in sources:
-            source, _, path = given.partition("=")
-            if source not in PROGRAMS:
-                raise click.BadParameter(f"cannot watch {source!r}", param_hint="--import")
-            reports = transfer.follow_source(view, source, path or None, stop=stop)
+        for source, path in sources:
+            reports = transfer.follow_source(view, source, path, stop=stop, wait=True)
             self._follows.append(partial(self._print, source, reports))
+        if missing := [source for source, path in sources if not os.path.exists(path)]:
+            terminal.note(f"Not found, and imported once they appear: {', '.join(missing)}.")
 
     def _print(self, source: str, reports: Iterable[ImportReport]) -> None:
         warned: set[object] = set()
+        named: set[str] = set()
         try:
             for report in reports:
                 if report.added or report.updated:
                     terminal.note(f"{source}: {import_summary(report)}")
                 warn_of([problem for problem in report.unreadable if problem not in warned])
                 warned = set(report.unreadable)
+                new = {kind: count for kind, count in report.unknown.items() if kind not in named}
+                warn_of_unknown(source, new)
+                named.update(new)
         except BaseException as error:
             self._error = error
             self._stop.set()
@@ -72,20 +76,15 @@ class _Imports:
 
 
 @click.command()
-@click.option(
-    "--import",
-    "sources",
-    multiple=True,
-    metavar="SOURCE[=PATH]",
-    help=f"Also import from a source ({', '.join(PROGRAMS)}) as its files change.",
-)
+@import_option
 @click.pass_obj
-def watch(settings: Settings, sources: tuple[str, ...]) -> None:
+def watch(settings: Settings, sources: list[Followed]) -> None:
     """Keep the index fresh until stopped. A home takes one watcher.
 
     \b
     Examples:
       namzu-index watch
+      namzu-index watch --import
       namzu-index watch --import claude-code --import codex=/backup/codex
     """
     stop = threading.Event()

@@ -19,13 +19,14 @@ from namzu_store.index.build.rows import (
     Rows,
     SessionRow,
     SpillRow,
+    TouchRow,
     TurnRow,
     UsageRow,
 )
 
 _TABLES_BY_FILE = (
     "_cursors", "_spills", "_sessions", "_turns", "_calls", "_facts", "_problems", "_passages",
-    "_usage", "_tallies",
+    "_usage", "_tallies", "_touches",
 )  # fmt: skip
 _UPDATES = [
     f"{name} = excluded.{name}"
@@ -45,6 +46,7 @@ _PUT_CURSOR = f"REPLACE {CursorRow.into()}"
 _PUT_SPILL = f"REPLACE {SpillRow.into()}"
 _PUT_TURN = f"REPLACE {TurnRow.into()}"
 _PUT_CALL = f"REPLACE {CallRow.into()}"
+_ADD_TOUCH = f"INSERT {TouchRow.into()}"
 _PUT_USAGE = f"REPLACE {UsageRow.into()}"
 _ADD_PROBLEM = f"INSERT {ProblemRow.into()}"
 _ADD_PASSAGE = f"INSERT {PassageRow.into(live='1')}"
@@ -107,6 +109,9 @@ class Applier:
         db.executemany(_PUT_SPILL, map(astuple, rows.spills))
         db.executemany(_PUT_TURN, map(astuple, rows.turns))
         db.executemany(_PUT_CALL, map(astuple, rows.calls))
+        db.executemany(_ADD_TOUCH, map(astuple, rows.touches))
+        failed = [(call.file, call.number) for call in rows.calls if call.is_error]
+        db.executemany("DELETE FROM _touches WHERE file = ? AND call = ?", failed)
         self._usage(rows)
         db.executemany(_ADD_PROBLEM, map(astuple, rows.problems))
         self._note_payers(rows)

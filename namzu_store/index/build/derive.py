@@ -13,7 +13,7 @@ from namzu_store.errors import DamagedDataError
 from namzu_store.format.chain import Checked, Damage
 from namzu_store.format.reducer import Reducer
 from namzu_store.format.state import State
-from namzu_store.index import passages, words
+from namzu_store.index import passages, paths, words
 from namzu_store.index.build import ledger_rows
 from namzu_store.index.build.rows import (
     CursorRow,
@@ -24,6 +24,7 @@ from namzu_store.index.build.rows import (
     Rows,
     SessionRow,
     SpillRow,
+    TouchRow,
 )
 from namzu_store.log import layout, projects, scan, spills
 from namzu_store.log.reader import LogFile
@@ -149,6 +150,10 @@ def _batch(home: str, log: str, file: int, batch: Checked, cursor: Cursor, rows:
     reducer = Reducer(state)
     reducer.advance(batch.records, batch.head)
     ledger_rows.add(file, reducer.ledger, rows)
+    rows.touches += [
+        TouchRow(file, call, path, action, seq, paths.name_of(path))
+        for call, seq, (path, action) in reducer.touches
+    ]
     rows.facts += [
         FactRow(file, kind, key, None if data is None else _json(data))
         for kind, key, data in reducer.changes
@@ -195,7 +200,7 @@ def _session_row(task: Task, session_id: str, cursor: Cursor, messages: int) -> 
     state = cursor.state
     totals, tombstone, claim, spent = state.totals, state.tombstone, state.claim, state.totals.spent
     details = msgspec.to_builtins(state.traits)
-    for name in ("claim", "held", "branch", "imported"):
+    for name in ("claim", "held", "branch", "checkout", "imported"):
         details.pop(name, None)
     more = {"refs": state.refs, "summary": state.summary, "bundle": tombstone and tombstone.bundle}
     details |= {name: value for name, value in more.items() if value}

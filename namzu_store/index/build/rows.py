@@ -124,6 +124,16 @@ class CallRow(Row):
     duration_ms: float | None
 
 
+class TouchRow(Row):
+    table = "_touches"
+    file: int
+    call: int
+    path: str
+    action: str
+    seq: int
+    name: int
+
+
 class UsageRow(Row):
     table = "_usage"
     file: int
@@ -211,6 +221,7 @@ class Rows(Struct):
     sessions: list[SessionRow] = []
     turns: list[TurnRow] = []
     calls: list[CallRow] = []
+    touches: list[TouchRow] = []
     usage: list[UsageRow] = []
     recorded_totals: list[tuple[int, RecordedTotal]] = []
     recounted: dict[int, int] = {}

@@ -1,11 +1,13 @@
 """Which sessions a query is about, as SQL over `_sessions s`."""
 
 import os
+from collections.abc import Sequence
 from typing import Any
 
 import apsw
 import msgspec
 
+from namzu_store.index import paths
 from namzu_store.log import layout
 from namzu_store.values import dumps, scrub
 
@@ -20,6 +22,9 @@ class Filter(msgspec.Struct, frozen=True, kw_only=True):
     models: tuple[str, ...] = ()
     agent: str | None = None
     branch: str | None = None
+    file: str | None = None
+    checkout: tuple[str, ...] = ()
+    """A main checkout, and the other folders that belong to it."""
     session_ids: tuple[str, ...] | None = None
     since: str | None = None
     until: str | None = None
@@ -49,6 +54,25 @@ def project_slugs(db: apsw.Connection, project: str, tenant_id: str | None) -> l
     return []
 
 
+def _checkout_slugs(
+    db: apsw.Connection, folders: tuple[str, ...], tenant_id: str | None
+) -> list[str]:
+    """The projects in or below the folders, and those that were worktrees when imported."""
+    own = "AND coalesce(tenant_id, :tenant) = :tenant" if tenant_id else ""
+    given = [{"cwd": scrub(folder).rstrip("/"), "tenant": tenant_id} for folder in folders]
+    below = db.executemany(
+        f"""SELECT slug FROM _projects
+            WHERE (cwd = :cwd OR (cwd >= :cwd || '/' AND cwd < :cwd || '0')) {own}""",
+        given,
+    ).fetchall()
+    elsewhere = db.execute(
+        f"""SELECT DISTINCT project FROM _facts JOIN _files USING (file)
+            WHERE kind = 'checkout' AND key = :cwd {own}""",
+        given[0],
+    ).fetchall()
+    return sorted({str(slug) for (slug,) in below + elsewhere})
+
+
 def project_exists(db: apsw.Connection, slug: str) -> bool:
     path = f"{layout.PROJECTS}/{slug}/{layout.PROJECT_FILE}"
     return bool(db.execute("SELECT 1 FROM _files WHERE path = ?", (path,)).get)
@@ -67,7 +91,7 @@ def models_named(db: apsw.Connection, name: str, tenant_id: str | None) -> tuple
 
 
 def _narrowest_index(wanted: Filter, *, listed: bool) -> str:
-    in_project = wanted.project is not None
+    in_project = wanted.project is not None or wanted.checkout
     if wanted.thread_ids:
         return "_sessions_by_project_thread" if in_project else "_sessions_by_thread"
     if wanted.status not in (None, "idle"):
@@ -102,6 +126,8 @@ class Where:
             self._one_of("tenant_id", [wanted.tenant_id])
         if wanted.project is not None:
             self._one_of("project", project_slugs(db, wanted.project, wanted.tenant_id))
+        if wanted.checkout:
+            self._one_of("project", _checkout_slugs(db, wanted.checkout, wanted.tenant_id))
         if wanted.status == "idle":
             self.add("s.status = 'idle'")
         elif wanted.status:
@@ -117,6 +143,8 @@ class Where:
         for kind, key in (("branch", wanted.branch), ("tag", wanted.tag)):
             if key is not None:
                 self._has_fact(db, kind, (scrub(key),), wanted.tenant_id)
+        if wanted.file is not None:
+            self._has_touched(db, scrub(wanted.file))
         if wanted.session_ids is not None:
             self.add(f"s.id IN ({EACH})", dumps(wanted.session_ids).decode())
             self.index = "_sessions_by_id"
@@ -138,11 +166,20 @@ class Where:
     def _has_fact(
         self, db: apsw.Connection, kind: str, keys: tuple[str, ...], tenant_id: str | None
     ) -> None:
-        """Few sessions have it: fetch and sort them. Many do: walk by time and check each."""
         having = f"SELECT file FROM _facts WHERE kind = ? AND key IN ({', '.join('?' * len(keys))})"
         given = [kind, *keys]
         if tenant_id:
             having, given = f"{having} AND tenant_id = ?", [*given, tenant_id]
+        self._among(db, having, given)
+
+    def _has_touched(self, db: apsw.Connection, end: str) -> None:
+        having = """SELECT DISTINCT file FROM _touches INDEXED BY _touches_by_name
+                    WHERE name = ? AND substr('/' || path, ?) = ?"""
+        ending = f"/{end.lstrip('/')}"
+        self._among(db, having, [paths.name_of(end), -len(ending), ending])
+
+    def _among(self, db: apsw.Connection, having: str, given: Sequence[Any]) -> None:
+        """Few sessions have it: fetch and sort them. Many do: walk by time and check each."""
         if db.execute(f"SELECT count(*) FROM ({having} LIMIT {_FEW})", given).get < _FEW:
             self.add(f"s.file IN ({having})", *given)
             self.index = None

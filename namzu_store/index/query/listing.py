@@ -8,7 +8,8 @@ import apsw
 import msgspec
 
 from namzu_store import values
-from namzu_store.format import costs
+from namzu_store.dialects.sources import PROGRAMS
+from namzu_store.format import costs, refs
 from namzu_store.format.refs import StoredRef
 from namzu_store.index.query.filters import Filter, Where
 from namzu_store.log import lease
@@ -330,6 +331,22 @@ def ids_like(db: apsw.Connection, part: str, tenant_id: str | None) -> list[str]
         {"part": part, "end": part[::-1][:4], "tenant": tenant_id},
     )
     return sorted(session_id for (session_id,) in rows)
+
+
+def imported_like(db: apsw.Connection, start: str, tenant_id: str | None) -> list[str]:
+    """A few of the sessions whose original ids start so.
+
+    A sub-agent's id may be its parent's, a slash and more, and then fits only up to that slash.
+    """
+    ranges = [refs.key_range(name, "session", values.scrub(start)) for name in PROGRAMS]
+    rows = db.executemany(
+        f"""SELECT s.id FROM _facts f CROSS JOIN _sessions s USING (file)
+            WHERE f.kind = 'ref' AND f.key BETWEEN :low AND :high AND s.shown
+              AND NOT instr(substr(f.key, length(:low) + 1), '/')
+              {"AND f.tenant_id = :tenant" if tenant_id else ""} LIMIT 6""",
+        [{"low": low, "high": high, "tenant": tenant_id} for low, high in ranges],
+    )
+    return sorted({session_id for (session_id,) in rows})[:6]
 
 
 def ref_holders(

@@ -1,34 +1,38 @@
 """Brings one session's log up to its source: anew, by appending, or by replacing it."""
 
-from collections import Counter
-from collections.abc import Iterable
+import os
+from collections.abc import Iterable, Mapping
 from typing import Literal, NamedTuple
 
 import msgspec
 
-from namzu_store.engine import reading
+from namzu_store import values
+from namzu_store.engine import family, reading
+from namzu_store.engine.finder import Place
 from namzu_store.engine.journal import Journal
 from namzu_store.engine.scope import Scope
 from namzu_store.errors import InvalidInputError, RefusedError
 from namzu_store.format.lineage import Claim
 from namzu_store.format.state import Traits
+from namzu_store.log import deletions
 from namzu_store.log.reader import LogFile
 from namzu_store.model import Attribution, Edge, Problem
 from namzu_store.operations import create, replace
 from namzu_store.transfer.importers import files
-from namzu_store.transfer.importers.events import Event, SourceSession
+from namzu_store.transfer.importers.events import Event, Message, SourceSession
 from namzu_store.transfer.recording import bookmarks
 from namzu_store.transfer.recording.bookmarks import Bookmark
 from namzu_store.transfer.recording.recorder import Recorder
 from namzu_store.transfer.recording.stored import REVISION, Survey
+from namzu_store.workspaces import checkouts
 
 _WRITER_WAIT = 5.0
 
 
 class Recorded(NamedTuple):
-    outcome: Literal["added", "updated", "unchanged"]
-    messages: int
-    unknown: Counter[str]
+    outcome: Literal["added", "updated", "unchanged", "deleted"]
+    messages: int = 0
+    unknown: Mapping[str, int] = {}
 
 
 class SessionImport:
@@ -40,15 +44,19 @@ class SessionImport:
         self._scope, self._session, self._source, self._problems = scope, session, source, problems
         self.id = scope.tenant.session_id(session.ref)
 
-    def run(self, *, dry_run: bool) -> Recorded:
+    def run(self, *, dry_run: bool, restore: bool) -> Recorded:
+        """With `restore`, also if the user has deleted the session."""
         home = self._scope.home
         place = home.finder.locate(self.id)
-        if place and place.cold:
-            message = f"session {self.id} is in cold storage; restore it to import what is new"
-            raise RefusedError(message, reason="archived")
         if place is None:
+            if self._was_deleted() and not restore:
+                return Recorded("deleted")
             recorder = self._record(None, Survey())[0] if dry_run else self._create()
+            if restore and not dry_run:
+                deletions.unmark(home.path, self.id)
             return Recorded("added", len(recorder.written), recorder.unknown)
+        if place.cold:
+            return self._require_nothing_new(place)
         if dry_run:
             with reading.SessionLog(home.finder, place).opened() as log:
                 survey = Survey(log)
@@ -58,6 +66,25 @@ class SessionImport:
         has_writer = (own := home.journals.of_writers.get(self.id)) and not own.appender.closed
         with home.journals.editing(self.id, _WRITER_WAIT) as journal:
             return self._resume(journal) or self._compare(journal, may_replace=not has_writer)
+
+    def _was_deleted(self) -> bool:
+        """A sub-agent that came after its parent was deleted goes the same way."""
+        home, parent = self._scope.home, self._session.parent
+        parent_id = self._scope.tenant.session_id(parent.ref) if parent else None
+        with home.lock.between_moves():  # a delete leaves its marks last
+            if deletions.is_marked(home.path, self.id):
+                return True
+        if parent_id is None or not deletions.is_marked(home.path, parent_id):
+            return False
+        return home.finder.locate(parent_id) is None
+
+    def _require_nothing_new(self, place: Place) -> Recorded:
+        tombstone = family.read(place).state.tombstone
+        last = tombstone.updated_at if tombstone else ""
+        if any(isinstance(event, Message) and event.at > last for event in self._session.events()):
+            message = f"session {self.id} is in cold storage; restore it to import what is new"
+            raise RefusedError(message, reason="archived")
+        return Recorded("unchanged")
 
     def _record(
         self,
@@ -78,6 +105,10 @@ class SessionImport:
     def _opening(self) -> create.NewSession:
         session, id_of = self._session, self._scope.tenant.session_id
         traits = Traits(imported=REVISION)
+        folder = os.path.realpath(session.cwd.replace("\0", "")) if session.cwd[:1] == "/" else ""
+        main = checkouts.main_checkout(folder)
+        if not f"{folder}/".startswith(f"{main}/"):  # once it is removed, nothing will say so
+            traits.checkout = values.scrub(main)
         if session.parent:
             fields = msgspec.structs.asdict(session.parent)
             traits.claim = Claim(Edge(id_of(fields.pop("ref")), **fields))
