@@ -511,6 +511,15 @@ CREATE TABLE _passages (
 );
 CREATE INDEX _passages_by_owner ON _passages (file, owner);
 
+-- The lines that name a tool call or a turn, by a hash of its id. See index/mentions.py.
+CREATE TABLE _mentions (
+    file INTEGER NOT NULL,
+    key INTEGER NOT NULL,
+    kind INTEGER NOT NULL,
+    offset INTEGER NOT NULL,
+    PRIMARY KEY (file, key, kind, offset)
+) WITHOUT ROWID;
+
 -- Words, by passage id. CJK characters are set apart by spaces, in the text and in queries.
 CREATE VIRTUAL TABLE _words USING fts5 (
     text, content = '', tokenize = 'unicode61 remove_diacritics 2'

@@ -536,7 +536,7 @@ class Entry(Struct, frozen=True):
     """A step of a transcript for people.
 
     Attributes:
-        seq: The line that it comes from.
+        seq: The line that it comes from. That of a message is the first with its id.
         ts: When that was written.
         kind: What it is.
         text: What it says.

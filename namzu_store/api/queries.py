@@ -232,15 +232,41 @@ class Queries:
         log, size = engine.reading.SessionLog.of(self._scope, id), arguments.limit(last, "last")
         return [] if last == 0 else engine.reading.messages(log, size, intact)
 
-    def transcript(self, id: str, *, follow: bool = False) -> Iterator[Entry]:
-        """Iterate over a session as people read it, past any damage.
+    def transcript(
+        self,
+        id: str,
+        *,
+        after: int | None = None,
+        before: int | None = None,
+        limit: int | None = None,
+        follow: bool = False,
+    ) -> Iterator[Entry]:
+        """Iterate over a session as people read it, in order and past any damage.
+
+        A page takes as long anywhere in a log of any size. It never splits the entries of a line,
+        so its last `seq` is the next page's `after`, and its first the previous page's `before`.
 
         Args:
             id: The session, as for `get`.
-            follow: Then wait for more, until the store is closed.
+            after: Only entries with a higher `seq`.
+            before: Only entries with a lower `seq`. With a limit and no `after`, those just before
+                it: `before=sys.maxsize` gives the last page.
+            limit: The most lines to give entries of, which is the number of distinct `seq`. A
+                message is one line, with its reasoning, text and calls. None or 0 gives all.
+            follow: Then wait for more, until the limit is reached or the store is closed.
+
+        Raises:
+            InvalidInputError: Both `before` and `follow` are given.
         """
+        low = 0 if after is None else arguments.count(after, "after")
+        high = None if before is None else arguments.count(before, "before")
+        most = arguments.limit(limit)
+        if follow and high is not None:
+            raise InvalidInputError("a transcript that is followed has no end: leave out `before`")
         log = engine.reading.SessionLog.of(self._scope, id)
-        return engine.transcript.entries(log, follow=follow, is_closed=self._is_closed)
+        if after is None and high is not None and most:
+            return engine.transcript.page_before(self._home, log, high, most)
+        return engine.transcript.entries(self._home, log, low, high, most, follow=follow)
 
     def records(self, id: str, from_seq: int = 1) -> Iterator[LogRecord]:
         """Iterate over the log's lines as they are, replaced text included.

@@ -9,7 +9,7 @@ from namzu_store.format.chain import START, Checked, Head
 from namzu_store.log.reader import LogFile, damage_error
 from namzu_store.model import LogRecord
 
-_FOLLOW_EVERY = 0.02
+FOLLOW_EVERY = 0.02
 
 
 def _head_before(log: LogFile, seq: int) -> Head:
@@ -42,7 +42,7 @@ def arriving(
                 head, quiet_since = batch.head, time.monotonic()
         if is_closed() or (timeout is not None and time.monotonic() - quiet_since >= timeout):
             return
-        time.sleep(_FOLLOW_EVERY)
+        time.sleep(FOLLOW_EVERY)
 
 
 def records(

@@ -17,6 +17,7 @@ from namzu_store.log.scan import Stamp
 
 _CHUNK = 1 << 20
 _FIRST_LOOK = 8192
+_PROBE = 2048
 _CREATED_WITH = 4
 
 
@@ -65,14 +66,17 @@ class LogFile:
         lines = BytesIO(self.bytes_at(0, head.end)).readlines()
         return all(sha256(a).hexdigest().encode() in b for a, b in pairwise(lines))
 
-    def batches(self, head: Head = START) -> Iterator[Checked]:
-        """Checked records after `head`. The last batch has the damage, if there is any."""
-        size = self.stamp.size
+    def batches(self, head: Head = START, until: int | None = None) -> Iterator[Checked]:
+        """Checked records after `head`. The last batch has the damage, if there is any.
+
+        With `until`, the end of a line, they start small: the caller may want only a few.
+        """
+        size, chunk = (self.stamp.size, _CHUNK) if until is None else (until, _FIRST_LOOK)
         while head.end < size:
             # Always from a line's start: a torn tail may be cut and written over meanwhile.
-            data = self.bytes_at(head.end, min(_CHUNK, size - head.end))
+            data = self.bytes_at(head.end, min(chunk, size - head.end))
             if b"\n" not in data:
-                data = self.bytes_at(head.end, values.MAX_LINE + 1)
+                data = self.line_at(head.end) or self.bytes_at(head.end, values.MAX_LINE + 1)
             lines = BytesIO(data).readlines()
             if lines and not lines[-1].endswith(b"\n"):
                 lines.pop()
@@ -84,7 +88,27 @@ class LogFile:
             yield batch
             if batch.damage:
                 return
-            head = batch.head
+            head, chunk = batch.head, min(chunk + chunk // 2, _CHUNK)
+
+    def seek(self, seq: int, last: Head) -> Head:
+        """The line with a number, by bisection among the intact lines that end with `last`."""
+        if seq <= 0 or seq == last.seq:
+            return last if seq > 0 else START
+        low, high = 0, last.offset  # it starts at `low` or later, and before `high`
+        while low < high:
+            middle = (low + high) // 2
+            offset = middle and middle - 1 + len(self.line_at(middle - 1, _PROBE))
+            if offset >= high:
+                high = middle
+                continue
+            line = self.line_at(offset, _PROBE)
+            record = chain.parse(line)
+            if isinstance(record, Damage):
+                break
+            if record.seq == seq:
+                return Head(seq, offset, len(line), sha256(line).hexdigest(), record.gen)
+            low, high = (offset + len(line), high) if record.seq < seq else (low, middle)
+        raise self.first_damage()
 
     def _only_nul(self, offset: int) -> bool:
         starts = range(offset, self.stamp.size, _CHUNK)
@@ -97,8 +121,7 @@ class LogFile:
             if batch.damage and not intact:
                 raise damage_error(self.path, batch.damage)
 
-    def line_at(self, offset: int) -> bytes:
-        size = _FIRST_LOOK
+    def line_at(self, offset: int, size: int = _FIRST_LOOK) -> bytes:
         while True:
             data = self.bytes_at(offset, size)
             if (end := data.find(b"\n")) >= 0 or len(data) < size or size > values.MAX_LINE:
@@ -183,18 +206,29 @@ class LogFile:
                 while line and not line.endswith(b"\n"):
                     line = file.readline(_CHUNK)
 
-    def salvage(self) -> Iterator[Record | Damage]:
-        """The intact records, then the damage, then whatever can still be read after it."""
-        for batch in self.batches():
-            yield from batch.records
-            if batch.damage:
-                yield batch.damage
-                if batch.damage.versions:
-                    return
-                for line in self.raw_lines(batch.head.end):
-                    record = chain.parse(unmangled(line), scrub=self._scrub)
-                    if not isinstance(record, Damage):
-                        yield record
+    def salvage(self, offset: int) -> Iterator[tuple[Record | None, int, int]]:
+        """Each line from an offset, unchained: its record if it has one, its start and its end."""
+        while offset < self.stamp.size:
+            line = self._line_or_rest(offset)
+            end = offset + len(line)
+            record = self._salvaged(line)
+            if not line.endswith(b"\n") and len(line) > values.MAX_LINE:
+                while line and not line.endswith(b"\n"):
+                    end += len(line := self._line_or_rest(end))
+            if not (record or line.endswith(b"\n")):
+                return  # it may still be being written
+            yield record, offset, end
+            offset = end
+
+    def salvaged_at(self, offset: int) -> Record | None:
+        return self._salvaged(self._line_or_rest(offset))
+
+    def _line_or_rest(self, offset: int) -> bytes:
+        return self.line_at(offset) or self.bytes_at(offset, values.MAX_LINE + _FIRST_LOOK)
+
+    def _salvaged(self, line: bytes) -> Record | None:
+        record = chain.parse(unmangled(line), scrub=self._scrub)
+        return None if isinstance(record, Damage) else record
 
 
 def unmangled(line: bytes) -> bytes:

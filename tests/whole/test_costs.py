@@ -13,7 +13,7 @@ import pytest
 
 import namzu_store
 from namzu_store import ExternalRef, NotFoundError, SessionWriter, Store, Turn
-from namzu_store.engine import journals, reading
+from namzu_store.engine import journals, outlines, reading
 from namzu_store.index.build import derive
 from namzu_store.index.query import filters, search
 from tests import growing_home
@@ -91,6 +91,11 @@ VIEW = {
     "view.messages at the end": lambda h: given(h.long, last=2),
     "view.messages at the end, after a compaction": lambda h: given(h.compacted, last=3),
     "view.transcript": lambda h: given(h.small),
+    "view.transcript at the start": lambda h: given(h.long, limit=5),
+    "view.transcript in the middle": lambda h: given(h.long, after=h.last_seq // 2, limit=5),
+    "view.transcript backwards": lambda h: given(h.long, before=h.last_seq // 2, limit=5),
+    "view.transcript at the end": lambda h: given(h.long, before=2**40, limit=5),
+    "view.transcript in a long turn": lambda h: given(h.long_turn, after=30, limit=5),
     "view.records": lambda h: given(h.long, h.view.get(h.long).records),
     "view.follow": lambda h: given(h.long, h.view.get(h.long).records),
     "view.data": lambda h: given(h.only_data, "state"),
@@ -287,6 +292,7 @@ def homes(tmp_path_factory, meter):
         # Below these sizes the simple way is taken. They bound its cost, and homes here are small.
         patch.setattr(journals, "CHECKED_WHOLE_UP_TO", 16 << 10)
         patch.setattr(reading, "_FOLDED_WHOLE_UP_TO", 16 << 10)
+        patch.setattr(outlines, "READ_WHOLE_UP_TO", 16 << 10)
         patch.setattr(filters, "_FEW", SIZE // 2)
         built = []
         for size in (SIZE, 10 * SIZE):

@@ -14,6 +14,7 @@ from namzu_store.index.build.rows import (
     CallRow,
     CursorRow,
     FactRow,
+    MentionRow,
     PassageRow,
     ProblemRow,
     Rows,
@@ -26,7 +27,7 @@ from namzu_store.index.build.rows import (
 
 _TABLES_BY_FILE = (
     "_cursors", "_spills", "_sessions", "_turns", "_calls", "_facts", "_problems", "_passages",
-    "_usage", "_tallies", "_touches",
+    "_usage", "_tallies", "_touches", "_mentions",
 )  # fmt: skip
 _UPDATES = [
     f"{name} = excluded.{name}"
@@ -49,6 +50,7 @@ _PUT_CALL = f"REPLACE {CallRow.into()}"
 _ADD_TOUCH = f"INSERT {TouchRow.into()}"
 _PUT_USAGE = f"REPLACE {UsageRow.into()}"
 _ADD_PROBLEM = f"INSERT {ProblemRow.into()}"
+_PUT_MENTION = f"REPLACE {MentionRow.into()}"
 _ADD_PASSAGE = f"INSERT {PassageRow.into(live='1')}"
 # FTS5 may write a segment whenever another statement needs a savepoint, so its rows are held
 # back and go in together.
@@ -114,6 +116,7 @@ class Applier:
         db.executemany("DELETE FROM _touches WHERE file = ? AND call = ?", failed)
         self._usage(rows)
         db.executemany(_ADD_PROBLEM, map(astuple, rows.problems))
+        db.executemany(_PUT_MENTION, map(astuple, rows.mentions))
         self._note_payers(rows)
         db.executemany(_PUT_SESSION, map(astuple, rows.sessions))
         for session in rows.sessions:

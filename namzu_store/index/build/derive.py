@@ -13,11 +13,12 @@ from namzu_store.errors import DamagedDataError
 from namzu_store.format.chain import Checked, Damage
 from namzu_store.format.reducer import Reducer
 from namzu_store.format.state import State
-from namzu_store.index import passages, paths, words
+from namzu_store.index import mentions, passages, paths, words
 from namzu_store.index.build import ledger_rows
 from namzu_store.index.build.rows import (
     CursorRow,
     FactRow,
+    MentionRow,
     OwnerChange,
     PassageRow,
     ProblemRow,
@@ -159,6 +160,11 @@ def _batch(home: str, log: str, file: int, batch: Checked, cursor: Cursor, rows:
         for kind, key, data in reducer.changes
     ]
     rows.problems += [ProblemRow(file, "bad_record", seq, why) for seq, why in reducer.bad_records]
+    lines = zip(batch.records, batch.offsets, strict=True)
+    rows.mentions += [
+        MentionRow(file, passages.owner_of(key), kind, offset)
+        for kind, key, offset in mentions.of_calls_and_turns(log, lines, reducer.tool_calls)
+    ]
 
     collector = passages.Collector(log, cursor.recent, reducer.tool_calls)
     collector.collect(batch.records, batch.offsets)

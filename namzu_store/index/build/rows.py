@@ -197,6 +197,14 @@ class PassageRow(Row):
     """Given when the row is stored."""
 
 
+class MentionRow(Row):
+    table = "_mentions"
+    file: int
+    key: int
+    kind: int
+    offset: int
+
+
 class OwnerChange(Struct, array_like=True, gc=False):
     """A stored passage, a tool's result, that a message now repeats."""
 
@@ -228,6 +236,7 @@ class Rows(Struct):
     """For each file, the time from which on its tallies no longer hold."""
     facts: list[FactRow] = []
     problems: list[ProblemRow] = []
+    mentions: list[MentionRow] = []
     passages: list[PassageRow] = []
     texts: list[str] = []
     """One for each of `passages`."""

@@ -1,0 +1,221 @@
+"""Transcripts by the page."""
+
+import random
+import sys
+from itertools import groupby, islice
+
+import pytest
+
+import namzu_store
+from namzu_store.engine import outlines, transcript
+from tests.logs import Log
+from tests.support import output, python, say, shown
+
+
+@pytest.fixture(autouse=True)
+def with_the_index(monkeypatch):
+    """These logs would be too short for it."""
+    monkeypatch.setattr(outlines, "READ_WHOLE_UP_TO", 0)
+    monkeypatch.setattr(transcript, "_STEPS_AT_ONCE", 5)
+
+
+class Author:
+    """Writes all that makes one line depend on another, and knows what must and must not show."""
+
+    def __init__(self, home, seed):
+        self.rng, self.log = random.Random(seed), Log(home)
+        self.said, self.removed, self.names, self.postponed = {}, set(), {}, []
+        self.log.start("go")
+
+    def word(self):
+        return f"w{self.rng.getrandbits(40)}x"
+
+    def message(self, word, role="assistant", id=None, content=None, **more):
+        body, spill = {"role": role, "content": content or word, **more}, None
+        if self.rng.random() < 0.1:
+            spill, body = self.log.spill(body)[0], {"role": role, "content": "preview"}
+        id = self.log.say(id=id, spill=spill, **body)
+        self.said.setdefault(id, []).append(word)
+
+    def tool(self):
+        log, rng = self.log, self.rng
+        name, given, result = self.word(), self.word(), self.word()
+        call, event = rng.choice(["again", self.word()]), {"toolName": name}
+        event["toolUseId"], self.names[result] = call, name
+        calls = [{"id": call, "function": {"name": name, "arguments": {"q": given}}}]
+        blocks = [{"type": "tool_result", "tool_use_id": call, "content": result}]
+        steps = {
+            "c": lambda: self.message(given, content="calling", toolCalls=calls),
+            "x": lambda: log.add("tool_executing", **event, input={"q": given}),
+            "d": lambda: log.add(
+                "tool_completed", **event, result=result, isError=len(given) % 2 > 0
+            ),
+            "r": lambda: self.message(result, "tool", toolCallId=call),
+            "b": lambda: self.message(result, "user", content=blocks),
+        }
+        order = rng.choice(["cxdr", "cxdb", "cr", "xd", "xdr", "xcrd", "xdcr", "crxd"])
+        for letter in order[:-1]:
+            steps[letter]()
+        if call != "again" and rng.random() < 0.3 and order[-1] in "rb" and order != "xdcr":
+            self.postponed.append(steps[order[-1]])
+        else:
+            steps[order[-1]]()
+
+    def write(self, count):
+        log, rng = self.log, self.rng
+        for _ in range(count):
+            roll = rng.random()
+            if roll < 0.35:
+                self.tool()
+            elif roll < 0.5 and self.said:
+                target = rng.choice(list(self.said))
+                self.removed.add(target)
+                log.replace(target, word := self.word())
+                self.said[target].append(word)
+            elif roll < 0.6 and (free := [id for id in self.said if id not in self.removed]):
+                self.message(self.word(), id=rng.choice(free))
+            elif roll < 0.65:
+                summary = [{"role": "system", "content": self.word()}]
+                log.add("compaction", replacesSeqRange=[1, log.seq], summary=summary)
+            elif roll < 0.75:
+                log.end(result=rng.choice(["", self.word()])).start(self.word())
+            elif roll < 0.8:
+                log.add("session_updated", title=self.word())
+            elif roll < 0.87 and self.postponed:
+                self.postponed.pop()()
+            else:
+                self.message(
+                    self.word(), content=None, reasoning=self.word() * rng.choice([1, 900])
+                )
+
+    def replaced_words(self):
+        return [word for id in self.removed for word in self.said[id][:-1]]
+
+    def damage(self):
+        lines = self.log.lines()
+        at = self.rng.randrange(1, len(lines))
+        changed = lines[at].replace(b'"ts":"2026', b'"ts":"2027')
+        ways = [[b"junk\n", lines[at]], [lines[at]] * 2, [changed], [b"\0" * 9 + lines[at]]]
+        lines[at : at + 1] = self.rng.choice(ways)
+        self.log.path.write_bytes(b"".join(lines))
+
+
+def lines_of(entries):
+    return [list(same) for _, same in groupby(entries, lambda entry: entry.seq)]
+
+
+def assert_pages_make_the_whole(store, author):
+    id, rng = author.log.id, author.rng
+    whole = list(store.transcript(id))
+    lines = lines_of(whole)
+    assert [line[0].seq for line in lines] == sorted({entry.seq for entry in whole})
+    size, forwards, backwards = rng.randrange(1, 12), [], []
+    while page := list(store.transcript(id, after=forwards[-1].seq if forwards else 0, limit=size)):
+        forwards += page
+    edge = sys.maxsize
+    while page := list(store.transcript(id, before=edge, limit=size)):
+        backwards, edge = page + backwards, page[0].seq
+    assert forwards == whole and backwards == whole
+    for _ in range(5):
+        low, high = sorted(rng.randrange(author.log.seq + 3) for _ in range(2))
+        inside = [line for line in lines if low < line[0].seq < high]
+        assert lines_of(store.transcript(id, after=low, before=high)) == inside
+        assert lines_of(store.transcript(id, after=low, before=high, limit=3)) == inside[:3]
+        earlier = [line for line in lines if line[0].seq < high]
+        assert lines_of(store.transcript(id, before=high, limit=3)) == earlier[-3:]
+    everything = repr(whole)
+    assert [word for word in author.replaced_words() if word in everything] == []
+    return whole
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_pages_make_the_whole_transcript(home, reader, monkeypatch, seed):
+    author = Author(home, seed)
+    author.write(40)
+    assert_pages_make_the_whole(reader, author)  # with no index at first
+    author.write(20)
+    monkeypatch.setattr(outlines, "READ_WHOLE_UP_TO", author.log.size - 1)  # the index stays stale
+    whole = assert_pages_make_the_whole(reader, author)
+    results = [entry for entry in whole if entry.text in author.names]
+    assert results and all(entry.name == author.names[entry.text] for entry in results)
+    assert len(results) == len({entry.text for entry in results})
+    everything = repr(whole)
+    assert all(words[-1] in everything for words in author.said.values())
+    author.damage()
+    assert_pages_make_the_whole(reader, author)
+
+
+def test_a_replacement_that_another_process_has_just_written_counts(store, monkeypatch):
+    with store.create_session() as session, session.turn("go") as turn:
+        secret = turn.tool_result(turn.tool_call("cat"), "the secret")
+        for number in range(200):
+            turn.add_message(say(str(number)))
+    assert [e.text for e in store.transcript(session.id, limit=3)][-1] == "the secret"
+    monkeypatch.setattr(outlines, "READ_WHOLE_UP_TO", 5000)
+    code = "with store.resume(sys.argv[2]) as s: s.replace_message(sys.argv[3], eval(sys.argv[4]))"
+    body = {
+        "role": "tool",
+        "toolCallId": store.messages(session.id)[2]["toolCallId"],
+        "content": "-",
+    }
+    output(python(code, store.home, session.id, secret, body))
+    *_, result = store.transcript(session.id, limit=3)
+    assert (result.text, result.name, result.message_id) == ("-", "cat", secret)
+
+
+def test_an_edit_that_the_index_missed_shows_as_damage_on_its_page(home, reader):
+    log = Log(home)
+    for number in range(30):
+        log.turn(f"prompt {number}", "x" * 10_000)
+    reader.sync()
+    log.path.write_bytes(log.path.read_bytes().replace(b"prompt 3", b"PROMPT 3"))
+    log.turn("more")
+    page = list(reader.transcript(log.id, after=12, limit=4))
+    assert "damage" in [entry.kind for entry in page]
+    assert page == [entry for entry in reader.transcript(log.id) if 12 < entry.seq <= page[-1].seq]
+
+
+def test_following_starts_after_any_line_and_shows_a_result_once(home, reader):
+    log = Log(home).turn("old", "older")
+    log.start("new")
+    log.add("tool_completed", toolUseId="c", toolName="ls", result="a.txt")
+    found = reader.transcript(log.id, after=4, follow=True)
+    assert [entry.text for entry in islice(found, 2)] == ["new", "a.txt"]
+    log.say("a.txt", "tool", toolCallId="c")
+    log.replace(log.say("secret"), "done")
+    assert next(found).text == "done"
+    reader.close()
+    assert list(found) == []
+
+
+def test_a_follower_stops_at_its_limit(home, reader):
+    log = Log(home).turn("one", "two")
+    assert [entry.text for entry in reader.transcript(log.id, limit=2, follow=True)] == [
+        "one",
+        "two",
+    ]
+
+
+def test_a_call_id_that_is_used_again_hides_no_other_call(home, reader):
+    log = Log(home)
+    log.start("go")
+    log.add("tool_completed", toolUseId="c1", toolName="ls", result="first", isError=True)
+    log.tool("cat", {}, "second")
+    results = [(e.name, e.text, e.is_error) for e in reader.transcript(log.id) if e.call_id]
+    assert results == [("ls", "first", True), ("cat", "{}", False), ("cat", "second", False)]
+
+
+def test_a_replacement_past_a_newer_line_counts(home, reader):
+    log = Log(home)
+    secret = log.start("secret")
+    log.add("future", v=2).replace(secret, "-", "user")
+    assert [kind for kind, _ in shown(reader, log.id)] == ["prompt", "damage"]
+    assert shown(reader, log.id)[0] == ("prompt", "-")
+
+
+@pytest.mark.parametrize(
+    "wrong", [{"after": -1}, {"before": "9"}, {"limit": 1.5}, {"before": 3, "follow": True}]
+)
+def test_bad_bounds_are_refused_at_the_call(home, reader, wrong):
+    with pytest.raises(namzu_store.InvalidInputError):
+        reader.transcript(Log(home).id, **wrong)
