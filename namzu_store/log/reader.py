@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from hashlib import sha256
 from io import BytesIO, FileIO
-from itertools import pairwise
+from itertools import cycle, pairwise
 from typing import Any, Self
 
 from namzu_store import values
@@ -91,15 +91,20 @@ class LogFile:
             head, chunk = batch.head, min(chunk + chunk // 2, _CHUNK)
 
     def seek(self, seq: int, last: Head) -> Head:
-        """The line with a number, by bisection among the intact lines that end with `last`."""
+        """The line with a number, among the intact lines that end with `last`.
+
+        It guesses by the lines' mean length, and halves the range in turn, in case that misleads.
+        """
         if seq <= 0 or seq == last.seq:
             return last if seq > 0 else START
         low, high = 0, last.offset  # it starts at `low` or later, and before `high`
+        low_seq, high_seq, halve = 1, last.seq, cycle((False, False, True))
         while low < high:
-            middle = (low + high) // 2
-            offset = middle and middle - 1 + len(self.line_at(middle - 1, _PROBE))
+            part, whole = (1, 2) if next(halve) else (seq - low_seq, high_seq - low_seq)
+            guess = low + (high - low) * part // whole
+            offset = guess if guess == low else guess - 1 + len(self.line_at(guess - 1, _PROBE))
             if offset >= high:
-                high = middle
+                high = guess
                 continue
             line = self.line_at(offset, _PROBE)
             record = chain.parse(line)
@@ -107,7 +112,10 @@ class LogFile:
                 break
             if record.seq == seq:
                 return Head(seq, offset, len(line), sha256(line).hexdigest(), record.gen)
-            low, high = (offset + len(line), high) if record.seq < seq else (low, middle)
+            if record.seq < seq:
+                low, low_seq = offset + len(line), record.seq + 1
+            else:
+                high, high_seq = guess, record.seq
         raise self.first_damage()
 
     def _only_nul(self, offset: int) -> bool:

@@ -2,6 +2,7 @@
 
 import pytest
 
+from namzu_store.log.reader import LogFile
 from tests.logs import Log, new_id
 from tests.support import contents, kinds
 
@@ -53,3 +54,12 @@ def test_a_line_that_is_too_long_or_too_deep_is_a_problem(home, reader):
 def test_brackets_in_text_are_not_nesting(home, reader):
     log = Log(home).turn('\\"' + "[{" * 9000)
     assert kinds(reader) == [] and len(reader.messages(log.id)) == 2
+
+
+def test_every_line_is_found_by_its_number_however_uneven_they_are(home):
+    log = Log(home)
+    for number in range(120):
+        log.say("x" * (300_000 if number in (3, 4, 110) else number**2))
+    with LogFile(str(log.path)) as file:
+        heads = [head for _, head in file.backwards()]
+        assert [file.seek(head.seq, heads[0]) for head in heads] == heads
