@@ -17,18 +17,13 @@ def pytest_ignore_collect(collection_path):
 
 @pytest.fixture(autouse=True)
 def private_environment(tmp_path, monkeypatch):
-    """No test may reach the real ~/.namzu, ~/.claude or ~/.codex."""
+    """No test may reach the real ~/.namzu, or an agent's folder."""
     for name in ("HOME", "TMPDIR", "XDG_CACHE_HOME"):
         (tmp_path / name).mkdir()
         monkeypatch.setenv(name, str(tmp_path / name))
-    for name in (
-        "NAMZU_HOME",
-        "NAMZU_INDEX",
-        "NAMZU_ARCHIVE",
-        "CLAUDE_CONFIG_DIR",
-        "CODEX_HOME",
-        "NO_COLOR",
-    ):
+    places = "NAMZU_HOME", "NAMZU_INDEX", "NAMZU_ARCHIVE", "NAMZU_TZ", "XDG_DATA", "XDG_CONFIG"
+    agents = "CLAUDE_CONFIG", "CODEX_", "GEMINI_", "OPENCODE_", "COPILOT_", "PI_", "QWEN_", "CLINE_"
+    for name in [name for name in os.environ if name.startswith((*places, *agents, "NO_COLOR"))]:
         monkeypatch.delenv(name, raising=False)
     for name in ("LANGSMITH_TRACING", "LANGCHAIN_TRACING_V2"):
         monkeypatch.setenv(name, "false")

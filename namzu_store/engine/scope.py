@@ -1,5 +1,6 @@
 """Turns an id, as a caller gives it, into a session that the caller may see."""
 
+import os
 import re
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ from namzu_store.engine.tenants import OWNER, Tenant
 from namzu_store.errors import AmbiguousIdError, InvalidInputError, NotFoundError
 from namzu_store.format import ids, refs
 from namzu_store.index.query import listing
-from namzu_store.log import disk
+from namzu_store.log import disk, layout
 from namzu_store.model import ExternalRef
 
 
@@ -53,9 +54,10 @@ class Scope(NamedTuple):
             own = listing.ids_like(db, given.lower(), tenant_id) if is_hex else []
             return own or listing.imported_like(db, given, tenant_id)
 
-        # A whole id may come from a writer, which must not wait for the index.
-        index = self.home.index
-        candidates = (index.peek(look) or []) if ids.is_uuid(given) else index.query(look)
+        # A writer asks for the id of each new reference, and must not wait for the index.
+        index, is_empty = self.home.index, not os.path.isdir(f"{self.home.path}/{layout.PROJECTS}")
+        is_writers = ids.is_uuid(given) and (ids.is_derived(given) or is_empty)
+        candidates = (index.peek(look) or []) if is_writers else index.query(look)
         if len(candidates) > 1:
             message = f"{given!r} fits several sessions: {', '.join(candidates)}"
             raise AmbiguousIdError(message, candidates=candidates)

@@ -197,7 +197,7 @@ def draft_of(fields: dict[str, Any], payload: dict[str, Any] | None = None) -> D
     kind, turn_id, ts = (
         values.dumps(fields.get(name) or "")[1:-1].decode() for name in ("type", "turnId", "ts")
     )
-    return Draft(kind, values.dumps(payload or {"empty": True}), turn_id, ts)
+    return Draft(kind, values.dumps(payload or {"empty": True}), turn_id or None, ts)
 
 
 def link(draft: Draft, head: Head, session_id: str, gen: int) -> tuple[bytes, Head]:

@@ -130,7 +130,8 @@ class Reducer:
                 self._settle(turn, spend.recorded(settled.usage, settled.cost), record.ts)
             # Our fork copies turns before it has had a writer, and does not run them.
             fork = self.state.traits.forked_from
-            if fork and fork.through_seq and record.gen == 1 and settled.iterations == 0:
+            is_unrun = settled.iterations == 0 and not turn.has_usage
+            if fork and fork.through_seq and record.gen == 1 and is_unrun:
                 self.ledger.inherit(turn)
         for decision_id in list(self.state.open_decisions):
             self._settle_decision(decision_id, "expired")

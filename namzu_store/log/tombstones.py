@@ -38,12 +38,12 @@ def _identity(home: str) -> tuple[str, int]:
 
 def lines(home: str, log: str, state: State, bundle: str) -> Iterator[bytes]:
     head = START
-    for draft in _drafts(home, log, state, bundle):
-        line, head = chain.link(draft, head, state.id or "", 1)
+    for draft, gen in _drafts(home, log, state, bundle):
+        line, head = chain.link(draft, head, state.id or "", gen)
         yield line
 
 
-def _drafts(home: str, path: str, state: State, bundle: str) -> Iterator[Draft]:
+def _drafts(home: str, path: str, state: State, bundle: str) -> Iterator[tuple[Draft, int]]:
     messages = set()
     with LogFile(path) as log:
         for batch in log.batches():
@@ -51,13 +51,13 @@ def _drafts(home: str, path: str, state: State, bundle: str) -> Iterator[Draft]:
                 if isinstance(record, Message):
                     messages.add(record.message_id)
                 if draft := _without_bodies(log.fields_at(offset)):
-                    yield draft
-    yield drafts.titled(state.title or "", "derived")
+                    yield draft, record.gen
+    yield drafts.titled(state.title or "", "derived"), state.head.gen
     counts = state.head.seq, len(messages)
     tombstone = Tombstone(
         bundle, bundles.hash_of(bundle), *counts, state.updated_at, _identity(home)
     )
-    yield drafts.fact("tombstone", state.tenant_id, msgspec.to_builtins(tombstone))
+    yield drafts.fact("tombstone", state.tenant_id, msgspec.to_builtins(tombstone)), state.head.gen
 
 
 def _without_bodies(fields: dict[str, Any]) -> Draft | None:

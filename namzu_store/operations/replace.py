@@ -32,10 +32,12 @@ class Replacement:
     def __exit__(self, *_: object) -> None:
         self.journal.close()
 
-    def copy(self, log: LogFile, offsets: Iterable[int]) -> None:
+    def copy(self, log: LogFile, offsets: Iterable[int], not_before: str) -> None:
         """Take over records that belong to no turn, and name no line."""
         for offset in offsets:
-            self.journal.write(chain.draft_of(log.fields_at(offset)))
+            record = chain.draft_of(log.fields_at(offset))
+            record.ts = max(record.ts or "", not_before)  # the last one is the session's time
+            self.journal.write(record)
 
     def swap(self) -> None:
         home, path = self._scope.home, self._old.path

@@ -23,3 +23,16 @@ def test_an_id_may_be_any_unique_start_or_end(home, reader):
     )
     assert reader.get("ffff") is reader.get("") is reader.get("%") is reader.get(new_id()) is None
     assert "fits several" in run(home, "show", "aaaa", code=1).stderr
+
+
+def test_an_original_id_or_its_start_finds_a_session_also_with_no_index(store, home):
+    made, other = Claude().turn("one"), Claude().turn("two")
+    other.id = made.id[:10] + other.id[10:]
+    for transcript in (made, other):
+        import_history(store, "claude-code", transcript.save("source"))
+    with namzu_store.open(home, home.parent / "new.sqlite") as again:
+        assert again.messages(made.id)[0]["content"] == "one"
+    assert store.get(made.id[:20]).title == "one"
+    assert store.for_tenant("t").get(made.id[:20]) is None
+    with pytest.raises(AmbiguousIdError):
+        store.get(made.id[:10])

@@ -65,7 +65,7 @@ def test_tables_fit_the_terminal_and_honour_no_color(store, home, columns):
 def test_a_terminal_gets_a_progress_bar_bars_and_a_pager(store, home):
     id = chat(store)
     assert "100%" in on_terminal(home, "rebuild") and run(home, "rebuild").stderr == ""
-    assert "█" in on_terminal(home, "stats")
+    assert "█" in on_terminal(home, "stats", columns=120)
     assert "HELLO" in on_terminal(home, "show", id, PAGER="tr a-z A-Z")
 
 

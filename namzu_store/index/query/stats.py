@@ -44,9 +44,9 @@ class _Selection:
         self.since = times.milliseconds(wanted.since) if wanted.since else 0
         self.until = times.milliseconds(wanted.until) if wanted.until else END_OF_TIME
         self.is_timed = bool(wanted.since or wanted.until)
-        # A log's last time may be a little before that of a call in it.
-        active = times.from_milliseconds(self.since - _DAY) if self.since > _DAY else None
-        self.sessions = listing.matching(db, home, replace(wanted, since=active, until=None))
+        self.sessions = listing.matching(db, home, replace(wanted, since=None, until=None))
+        if self.sessions.is_narrow and self.since > _DAY:  # with room for a clock that stepped back
+            self.sessions.add("s.updated_at >= ?", times.from_milliseconds(self.since - _DAY))
         self._models, self._branch = wanted.models, wanted.branch
 
     def picking(self, model: str, branch: str) -> Where:

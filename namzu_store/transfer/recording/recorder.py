@@ -60,6 +60,10 @@ class Recorder:
     def changed(self) -> bool:
         return self._out.changed
 
+    @property
+    def at(self) -> str:
+        return self._out.at
+
     def take(self, event: events.Event) -> None:
         match event:
             case events.Message():

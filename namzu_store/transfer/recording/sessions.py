@@ -170,7 +170,7 @@ class SessionImport:
         with replace.Replacement(self._scope, old, self._opening(), survey.state) as new:
             with new.journal.batch():
                 recorder, bookmark = self._record(new.journal, fresh)
-                new.copy(log, survey.additions)
+                new.copy(log, survey.additions, recorder.at)
             for message_id, (record_id, at) in survey.messages.items():
                 now_id, now_at = recorder.written.get(message_id, ("", ""))
                 if now_id != record_id and now_at < at:
