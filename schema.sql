@@ -340,6 +340,8 @@ CREATE INDEX _sessions_by_parent ON _sessions (parent_id, spawned_at, spawn_seq,
 CREATE INDEX _sessions_by_agent ON _sessions (agent, updated_at, id);
 CREATE INDEX _sessions_by_tenant_agent ON _sessions (tenant_id, agent, updated_at, id)
     WHERE tenant_id IS NOT NULL;
+CREATE INDEX _sessions_cold ON _sessions (tenant_id, project)
+    WHERE archived AND json_extract(details, '$.bundle') IS NOT NULL;
 CREATE INDEX _sessions_hidden ON _sessions (file) WHERE NOT shown;
 CREATE INDEX _sessions_by_claim ON _sessions (claimed_parent) WHERE claimed_parent IS NOT NULL;
 

@@ -411,6 +411,8 @@ class Hit(Struct, frozen=True):
         title: The session's title.
         project: The project's slug.
         score: Higher is better.
+        message_id: The message that it is, if it is one.
+        cursor: What to pass as `after` to the same `search` for the page that follows this hit.
     """
 
     session_id: str
@@ -422,6 +424,8 @@ class Hit(Struct, frozen=True):
     title: str | None
     project: str
     score: float
+    message_id: str | None = None
+    cursor: str = ""
 
 
 class StatsRow(Struct, frozen=True):

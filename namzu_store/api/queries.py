@@ -175,7 +175,14 @@ class Queries:
         self._home.index.catch_up()
 
     def search(
-        self, text: str, limit: int | None = 50, *, exact: bool = False, **filters: Unpack[Filters]
+        self,
+        text: str,
+        limit: int | None = 50,
+        *,
+        exact: bool = False,
+        after: str | None = None,
+        per_session: int | None = None,
+        **filters: Unpack[Filters],
     ) -> list[Hit]:
         """Find the passages that have all of the terms, best first.
 
@@ -183,12 +190,28 @@ class Queries:
             text: Words, "quoted phrases" and prefix* terms. Nothing else is syntax.
             limit: The most to return. None or 0 gives all.
             exact: Find the very text instead, case and all, by scanning the logs.
+            after: The `cursor` of the last hit of the page before.
+            per_session: Keep only the first so many hits of each session, over all pages.
             **filters: See `Filters`. Children and archived sessions count unless turned off.
         """
         arguments.text(text, "the text")
-        find, most = query.search.exact if exact else query.search.ranked, arguments.limit(limit)
+        page = query.hits.Page(
+            arguments.limit(limit),
+            arguments.optional(after, str, "the cursor"),
+            arguments.limit(per_session, "per_session"),
+        )
+        find = query.exact.find if exact else query.search.find
         wanted, home = checked(self._scope, filters, everything=True), self._home
-        return home.query(lambda db: find(db, home.path, text, wanted(db), most))
+        return home.query(lambda db: find(db, home.path, text, wanted(db), page))
+
+    def count_cold(self, **filters: Unpack[Filters]) -> int:
+        """Count the sessions in cold storage, of which `search` sees only titles and summaries.
+
+        Args:
+            **filters: As for `search`.
+        """
+        wanted, home = checked(self._scope, filters, everything=True), self._home
+        return home.query(lambda db: query.hits.count_cold(db, home.path, wanted(db)))
 
     def stats(
         self, by: StatsGroup = "day", *, tz: str | tzinfo | None = None, **filters: Unpack[Filters]

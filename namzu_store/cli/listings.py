@@ -1,19 +1,15 @@
 """Prints sessions, trees and search hits."""
 
 import os
-import sys
 from collections.abc import Sequence
 from typing import Any
 
-import click
-
-from namzu_store import Hit, Session, TreeNode
-from namzu_store.cli import terminal
+from namzu_store import Session, TreeNode
 from namzu_store.cli.clock import minute, zone_name
 from namzu_store.cli.tables import print_table
 from namzu_store.cli.terminal import styled
 from namzu_store.render import costs
-from namzu_store.render.text import clipped, counted, flat, width
+from namzu_store.render.text import counted, flat
 
 SHORT_ID = 8
 _DEEPEST_INDENT = 12
@@ -110,29 +106,3 @@ def print_tree(nodes: Sequence[TreeNode]) -> None:
     numbers = ("OWN TOKENS", "ALL TOKENS", "ALL COST")
     headers = ("ID", "STATUS", "KIND", *numbers, "TITLE")
     print_table(headers, rows, right=numbers, optional=("KIND", "OWN TOKENS", "STATUS"))
-
-
-def _highlighted(hit: Hit, room: int | None) -> str:
-    """On a narrow terminal the start gives way, so that the first match stays in sight."""
-    text, first = hit.snippet, hit.highlights[0][0] if hit.highlights else 0
-    done = max(0, first - room // 3) if room and width(text) > room else 0
-    parts = [("…" if done else "", False)]
-    for start, end in hit.highlights:
-        parts += [(flat(text[done:start]), False), (flat(text[start:end]), True)]
-        done = end
-    line, left = "", room or sys.maxsize
-    for part, marked in [*parts, (flat(text[done:]), False)]:
-        if left > 0:
-            shown = clipped(part, left)
-            line += styled(shown, "yellow", bold=True) if marked else shown
-            left -= width(part)
-    return line
-
-
-def print_hits(hits: list[Hit]) -> None:
-    room = terminal.columns()
-    for hit in hits:
-        where = flat(f"#{hit.seq} {hit.kind}  {minute(hit.ts)}  {hit.title or ''}")
-        where = clipped(where, room - SHORT_ID - 1) if room else where
-        click.echo(f"{styled(hit.session_id[-SHORT_ID:], 'cyan')} {styled(where, dim=True)}")
-        click.echo(f"  {_highlighted(hit, room and room - 2)}")

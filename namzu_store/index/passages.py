@@ -22,12 +22,23 @@ KIND_NAMES: tuple[HitKind, ...] = (
 MESSAGES = (PROMPT, ANSWER, RESULT, SYSTEM)
 KIND_OF_ROLE: dict[str, int] = {"user": PROMPT, "assistant": ANSWER, "tool": RESULT}
 
+# A passage's row in `_words` is its id. Titles and prompts have a range of their own above the
+# others, so that a search can read their matches alone.
+LEADING = 1 << 35
+_LEADING_KINDS = (TITLE, PROMPT)
+ROW = f"p.id + {LEADING} * (p.kind IN {_LEADING_KINDS})"
+
 T = TypeVar("T")
 
 NOBODY, TITLES = 0, 1
 _REMEMBERED = 256
 _SPILLED_INPUT = "$spilledInput"
 _SUMMARY_ACTION = "namzu_store.summary"
+
+
+def row_of(passage_id: int, kind: int) -> int:
+    """As `ROW` does in SQL."""
+    return passage_id + LEADING * (kind in _LEADING_KINDS)
 
 
 def owner_of(message_id: str) -> int:

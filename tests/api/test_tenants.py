@@ -58,6 +58,7 @@ RAISES = {
 HOLDS_NOTHING_OF_THEIRS = {
     "sessions": lambda call, t: call(children=True) + call(project=t.project) + call(thread="t") + call(tag="x"),
     "search": lambda call, t: call("secret") + call("secret", exact=True),
+    "count_cold": lambda call, t: [None] * call(),
     "stats": lambda call, t: call("project") + call("tool"),
     "find": lambda call, t: call(REF),
     "refs": lambda call, t: call("web"),

@@ -9,7 +9,8 @@ import click
 import namzu_store
 from namzu_store import SessionWriter, Store, Turn
 from namzu_store.cli import terminal
-from namzu_store.cli.listings import SHORT_ID, print_hits, print_sessions, print_tree
+from namzu_store.cli.hits import print_hits
+from namzu_store.cli.listings import SHORT_ID, print_sessions, print_tree
 from namzu_store.cli.options import json_option
 from namzu_store.cli.terminal import styled
 

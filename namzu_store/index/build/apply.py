@@ -190,12 +190,17 @@ class Applier:
             if len(versions) > 1:
                 hidden = [(key,) for key in passages.superseded(versions)]
                 db.executemany("UPDATE _passages SET live = 0 WHERE id = ?", hidden)
-        self._texts += [pair for pair in enumerate(rows.texts, first) if pair[1]]
+        self._texts += [
+            (passages.row_of(passage.id, passage.kind), text)
+            for passage, text in zip(rows.passages, rows.texts, strict=True)
+            if text
+        ]
         self._text_size += sum(map(len, rows.texts))
         if self._text_size > _TEXT_A_SEGMENT:
             self._index_words()
 
     def _index_words(self) -> None:
+        self._texts.sort()  # FTS5 writes a segment at each row that is out of order
         self._db.executemany("INSERT INTO _words (rowid, text) VALUES (?, ?)", self._texts)
         self._texts, self._text_size = [], 0
 

@@ -44,7 +44,8 @@ def _take_out_words(db: apsw.Connection, home: str, path: str) -> None:
         return
     file, cursor = row[0], decode_cursor(row[1])
     indexed: list[Any] = db.execute(
-        "SELECT id, offset FROM _passages WHERE file = ? AND length ORDER BY id", (file,)
+        f"SELECT {passages.ROW}, offset FROM _passages p WHERE file = ? AND length ORDER BY 1",
+        (file,),
     ).fetchall()
     try:
         with LogFile(f"{home}/{path}", scrub=True) as log:

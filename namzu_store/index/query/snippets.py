@@ -1,16 +1,24 @@
 """The line that is shown for a hit."""
 
 import re
+from typing import NamedTuple
 
 from namzu_store.index.query.syntax import MAX_QUERY
 from namzu_store.values import scrub
 
 _SNIPPET = 160
 
-Spans = tuple[tuple[int, int], ...]
+
+class Snippet(NamedTuple):
+    text: str
+    highlights: tuple[tuple[int, int], ...]
 
 
-def snippet(text: str, searched: str, pattern: re.Pattern[str]) -> tuple[str, Spans]:
+def of_text(text: str, wanted: str) -> Snippet:
+    return snippet(text, text, re.compile(re.escape(wanted)))
+
+
+def snippet(text: str, searched: str, pattern: re.Pattern[str]) -> Snippet:
     """One line of `text` around the first match in `searched`, which is of the same length."""
     first = pattern.search(searched)
     start = max(0, first.start() - _SNIPPET // 3) if first else 0
@@ -24,7 +32,7 @@ def snippet(text: str, searched: str, pattern: re.Pattern[str]) -> tuple[str, Sp
             marked = _flat(text[found.start() : found.end()])
             spans.append((len(line), len(line) + len(marked)))
             line, done = line + marked, found.end()
-    return line + _flat(text[done:end]).rstrip() + "…" * (end < len(text)), tuple(spans)
+    return Snippet(line + _flat(text[done:end]).rstrip() + "…" * (end < len(text)), tuple(spans))
 
 
 def _flat(text: str) -> str:

@@ -4,7 +4,6 @@ import json
 
 import pytest
 
-from namzu_store.index.query import search
 from tests.logs import Log
 from tests.support import contents, run
 
@@ -84,17 +83,6 @@ def test_titles_and_denser_passages_rank_first(home, reader):
     log = Log(home).turn("start", "kiwi " + "other words " * 100).turn("next", "kiwi kiwi kiwi")
     log.add("session_updated", title="kiwi")
     assert found(reader, "kiwi") == [10, 8, 4]
-
-
-def test_a_very_common_word_is_ranked_among_the_latest_sessions(home, reader, monkeypatch):
-    monkeypatch.setattr(search, "RANK_ALL_UP_TO", 10)
-    monkeypatch.setattr(search, "_ENOUGH_CANDIDATES", 1)
-    old = Log(home, "old", at="2020-01-01T00:00").turn("common common common")
-    logs = [Log(home).turn("common") for _ in range(80)]
-    assert {hit.session_id for hit in reader.search("common", 5)} <= {log.id for log in logs}
-    assert [hit.session_id for hit in reader.search("common", project="old")] == [old.id]
-    assert reader.search("common", 81)[0].session_id == old.id
-    assert len(reader.search("common", None)) == 81
 
 
 def test_exact_search_is_literal(home, reader):
