@@ -7,6 +7,7 @@ import pytest
 import namzu_store
 from tests import support
 from tests.format_checker import check_home
+from tests.keys import AWS, GITHUB, JWT, PASSWORD, PEM
 from tests.support import NASTY, say
 
 
@@ -102,4 +103,18 @@ def nasty_family(store):
         turn.checkpoint()
         with turn.spawn(NASTY) as child:
             child.add_message("from the child")
+    return session.id
+
+
+@pytest.fixture
+def leaky_family(store):
+    """Secrets wherever a session can hold them. The root's title ends in the middle of one."""
+    with store.create_session("/work", tags=[AWS]) as session:
+        with session.turn("Deploy " + "it " * 17 + GITHUB, model="m") as turn:
+            call = turn.tool_call("Write", {"content": f"# env\nDB_PASSWORD={PASSWORD}\n"})
+            turn.tool_result(call, "." * 120 + f" {JWT}\n{PEM}")
+            turn.tool_result(turn.tool_call("Login", {"password": PASSWORD}), "welcome")
+            with turn.spawn(f"Rotate {GITHUB}") as child:
+                child.add_message(f"postgres://app:{PASSWORD}@db/shop")
+        session.summarize(f"It used {AWS}", outcome="succeeded")
     return session.id

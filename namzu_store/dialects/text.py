@@ -186,9 +186,11 @@ def displayed(body: Body) -> tuple[str, str]:
 
 
 def one_line(text: str, limit: int) -> str:
-    start = text.lstrip()[: limit * 4]
+    whole = text.strip()
+    start = whole[: limit * 4]
     flat = " ".join(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", start).split())
-    return flat if len(flat) <= limit else flat[: limit - 1].rstrip() + "…"
+    is_all = len(flat) <= limit and len(start) == len(whole)
+    return flat if is_all or not flat else flat[: limit - 1].rstrip() + "…"
 
 
 def title_of(body: Body) -> str | None:

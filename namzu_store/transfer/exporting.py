@@ -10,10 +10,17 @@ from namzu_store.errors import NamzuError
 from namzu_store.log import layout
 from namzu_store.model import PathLike
 from namzu_store.transfer.exporters import TextFormat, bundle
+from namzu_store.transfer.screening import Screen
+from namzu_store.transfer.transcripts import transcripts_of
 
 
 def export_text(
-    store: View, id: str, format: TextFormat = "markdown", *, tree: bool = False
+    store: View,
+    id: str,
+    format: TextFormat = "markdown",
+    *,
+    tree: bool = False,
+    redact: bool = False,
 ) -> Iterator[str]:
     """Yield a session's transcript as text, part by part.
 
@@ -22,15 +29,28 @@ def export_text(
         id: The session.
         format: `markdown`, `json`, or `html` for a page that needs no other file.
         tree: Also give the transcripts of all sessions below it.
+        redact: Mask keys, tokens and passwords. Without it, a logged warning tells of them.
     """
     arguments.instance(store, View, "the store")
     arguments.one_of(format, TextFormat, "the format")
     exporter, nodes = lazy.module(f"{__package__}.exporters.{format}"), store.tree(id)
-    return map(values.scrub, exporter.parts(store, nodes, nodes if tree else nodes[:1]))
+    screen = Screen(redact=redact)
+    named = nodes if tree or format == "html" else nodes[:1]  # a page always lists the whole tree
+    nodes = [screen.passed(node, node.session.id) for node in named]
+    shown = nodes if tree else nodes[:1]
+
+    def parts() -> Iterator[str]:
+        transcripts = transcripts_of(store, shown, screen, bodies=format == "json")
+        yield from map(values.scrub, exporter.parts(nodes, shown, transcripts))
+        screen.warn()
+
+    return parts()
 
 
 def export_bundle(store: View, ids: Iterable[str] | None, path: PathLike) -> list[str]:
     """Write sessions with their children and side files, byte for byte, and return their ids.
+
+    Secrets cannot be masked in a bundle. A logged warning tells of them.
 
     Args:
         store: A store, or a tenant's view of one.
@@ -44,7 +64,9 @@ def export_bundle(store: View, ids: Iterable[str] | None, path: PathLike) -> lis
     return bundle.export(store, tops, target)
 
 
-def export_parquet(store: View, folder: PathLike, *, machine: str | None = None) -> dict[str, int]:
+def export_parquet(
+    store: View, folder: PathLike, *, machine: str | None = None, redact: bool = False
+) -> dict[str, int]:
     """Write each public table, and `messages`, as Parquet, and return how many rows each has.
 
     Needs the `parquet` extra.
@@ -53,6 +75,7 @@ def export_parquet(store: View, folder: PathLike, *, machine: str | None = None)
         store: A store, or a tenant's view, which writes only that tenant's rows.
         folder: Gets `<table>/machine=<machine>/part-0.parquet` for each table.
         machine: The partition's name; by default, this host's.
+        redact: Mask keys, tokens and passwords. Without it, a logged warning tells of them.
     """
     arguments.instance(store, View, "the store")
     target = os.path.abspath(arguments.path(folder, "the folder"))
@@ -64,4 +87,4 @@ def export_parquet(store: View, folder: PathLike, *, machine: str | None = None)
             f"Parquet needs namzu-store's parquet extra, or pyarrow: {error}"
         ) from None
     name = layout.segment(machine or os.uname().nodename, "the machine's name")
-    return parquet.export(store, target, name)
+    return parquet.export(store, target, name, Screen(redact=redact))

@@ -2,9 +2,12 @@
 
 from collections.abc import Iterable, Iterator
 
+from msgspec.structs import replace
+
 from namzu_store.api.view import View
 from namzu_store.model import Entry, Session, TreeNode
 from namzu_store.render.transcript import Transcript
+from namzu_store.transfer.screening import Screen
 
 
 def entries_of(store: View, session: Session) -> Iterator[Entry]:
@@ -13,6 +16,16 @@ def entries_of(store: View, session: Session) -> Iterator[Entry]:
     return store.transcript(session.id)
 
 
-def transcripts_of(store: View, nodes: Iterable[TreeNode]) -> Iterator[Transcript]:
+def transcripts_of(
+    store: View, nodes: Iterable[TreeNode], screen: Screen, *, bodies: bool
+) -> Iterator[Transcript]:
+    """Without `bodies`, entries have only their text, so that no more is screened than is shown."""
+
+    def entries(session: Session) -> Iterator[Entry]:
+        for entry in entries_of(store, session):
+            shown = entry if bodies else replace(entry, body=None)
+            yield screen.passed(shown, f"{session.id}#{entry.seq}")
+
     for node in nodes:
-        yield Transcript(node, store.turns(node.session.id), entries_of(store, node.session))
+        turns = screen.passed(store.turns(node.session.id), node.session.id)
+        yield Transcript(node, turns, entries(node.session))

@@ -1,4 +1,8 @@
-"""A module for each format, named for it. A text format's has `parts(store, nodes, shown)`."""
+"""A module for each format, named for it.
+
+A text format's has `parts(nodes, shown, transcripts)`: a tree, those of its nodes that are
+written out, and their transcripts.
+"""
 
 from typing import Literal
 

@@ -1,12 +1,13 @@
 """A tree of sessions and their transcripts, as one page."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from namzu_store.api.view import View
 from namzu_store.model import TreeNode
 from namzu_store.render.html import page
-from namzu_store.transfer.transcripts import transcripts_of
+from namzu_store.render.transcript import Transcript
 
 
-def parts(store: View, nodes: list[TreeNode], shown: list[TreeNode]) -> Iterator[str]:
-    return page(nodes, {node.session.id for node in shown}, transcripts_of(store, shown))
+def parts(
+    nodes: list[TreeNode], shown: list[TreeNode], transcripts: Iterable[Transcript]
+) -> Iterator[str]:
+    return page(nodes, {node.session.id for node in shown}, transcripts)

@@ -1,12 +1,10 @@
 """Transcripts as Markdown, in which no message becomes markup."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from namzu_store.api.view import View
 from namzu_store.model import Entry, TreeNode
-from namzu_store.render.transcript import ONE_LINERS, facts, heading_of
-from namzu_store.transfer.transcripts import entries_of
+from namzu_store.render.transcript import ONE_LINERS, Transcript, facts, heading_of
 
 
 def _inline(text: str) -> str:
@@ -26,8 +24,10 @@ def _entry(entry: Entry) -> str:
     return f"**{heading}**\n\n{_fenced(entry.text)}"
 
 
-def parts(store: View, nodes: list[TreeNode], shown: list[TreeNode]) -> Iterator[str]:
-    for node in shown:
+def parts(
+    nodes: list[TreeNode], shown: list[TreeNode], transcripts: Iterable[Transcript]
+) -> Iterator[str]:
+    for node, _, entries in transcripts:
         yield f"{'#' * min(node.level + 1, 6)} {_inline(node.session.title or 'Untitled')}\n\n"
         yield "".join(f"- {name}: {_inline(fact)}\n" for name, fact in facts(node)) + "\n"
-        yield from map(_entry, entries_of(store, node.session))
+        yield from map(_entry, entries)

@@ -16,6 +16,7 @@ from namzu_store.api.view import View
 from namzu_store.dialects import text, times
 from namzu_store.index.query import sql
 from namzu_store.log import disk
+from namzu_store.transfer.screening import Screen
 from namzu_store.transfer.transcripts import entries_of
 
 Batch = tuple[list[str], list[Any]]
@@ -94,13 +95,23 @@ def _rows(db: apsw.Connection, table: str, tenant_id: str | None) -> Iterator[Ba
         yield names, batch
 
 
-def _messages(store: View) -> Iterator[Batch]:
+def _screened(batches: Iterable[Batch], screen: Screen, table: str) -> Iterator[Batch]:
+    for names, rows in batches:
+        columns = [n for n, name in enumerate(names) if _type_of(name) == pyarrow.string()]
+        texts = {row[n] for row in rows for n in columns}  # most cells repeat an id or a name
+        passed = {cell: screen.passed(cell, f"the table {table}") for cell in texts}
+        if changed := {cell: shown for cell, shown in passed.items() if shown != cell}:
+            rows = [[changed.get(cell, cell) for cell in row] for row in rows]
+        yield names, rows
+
+
+def _messages(store: View, screen: Screen) -> Iterator[Batch]:
     rows, size, after = [], 0, None
     while sessions := store.sessions(1000, after=after, children=True, archived=True):
         after = sessions[-1].cursor
         for session in sessions:
             for entry in entries_of(store, session):
-                if body := entry.body:
+                if body := screen.passed(entry.body, f"{session.id}#{entry.seq}"):
                     whole = values.dumps(body).decode()
                     words = values.scrub(text.words(body.get("content")))
                     names = (
@@ -116,13 +127,15 @@ def _messages(store: View) -> Iterator[Batch]:
     yield _MESSAGE_COLUMNS, rows
 
 
-def export(store: View, folder: str, machine: str) -> dict[str, int]:
-    def tables(db: apsw.Connection) -> dict[str, int]:
-        return {
-            table: _write(folder, table, machine, _rows(db, table, scope_of(store).tenant.id))
-            for table in sql.public_tables()
-        }
+def export(store: View, folder: str, machine: str, screen: Screen) -> dict[str, int]:
+    def write(db: apsw.Connection, table: str) -> int:
+        rows = _rows(db, table, scope_of(store).tenant.id)
+        return _write(folder, table, machine, _screened(rows, screen, table))
 
     store.refresh()
-    counts = scope_of(store).home.query(tables)
-    return counts | {"messages": _write(folder, "messages", machine, _messages(store))}
+    counts = scope_of(store).home.query(
+        lambda db: {table: write(db, table) for table in sql.public_tables()}
+    )
+    counts["messages"] = _write(folder, "messages", machine, _messages(store, screen))
+    screen.warn()
+    return counts
