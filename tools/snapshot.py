@@ -20,9 +20,12 @@ import msgspec
 
 import namzu_store
 from namzu_store import Deliverable, ExternalRef, Filters, WorkspaceSpec, transfer
+from namzu_store.api.queries import scope_of
 from namzu_store.cli.main import cli
-from namzu_store.format import drafts
+from namzu_store.format import drafts, spend
 from namzu_store.index.query.sql import public_tables
+from namzu_store.transfer.importers import events
+from namzu_store.transfer.recording.sessions import SessionImport
 
 KEPT = Path(__file__).parents[1] / "tests/compatibility"
 _ADAPTERS = {
@@ -150,6 +153,26 @@ def _frameworks(store):
     saver.put_writes(config, [("text", "hi")], "task")
 
 
+def _imported(store):
+    def said(key, role, **more):
+        return events.Message(key, at, {"role": role, "content": key}, role == "user", **more)
+
+    at = "2026-03-01T10:00:00.000Z"
+    given = [
+        said("inherited", "user", is_inherited=True),
+        said("dead", "user", branch="main"),
+        events.Rewind("back", at, "inherited"),
+        said("alive", "user"),
+        said("answer", "assistant", model="m"),
+        events.Call("call", at, "m", spend.of_call(10, 2, cache_write_1h=4)),
+        events.RunningCost(0.25, {"m": 0.25}),
+        events.Context(["inherited", "alive", "answer"]),
+    ]
+    ref = ExternalRef("claude-code", "kept")
+    session = events.SourceSession(ref=ref, cwd="/shop", at=at, agent="a", events=lambda: given)
+    SessionImport(scope_of(store), session, "", []).run(dry_run=False, restore=False)
+
+
 def write_home(folder):
     top = Path("/tmp/namzu-kept")  # its path is written into the records
     shutil.rmtree(top, ignore_errors=True)
@@ -165,6 +188,7 @@ def write_home(folder):
         view.delegation.link(main, fork)
         bundle = view.archive.put(fork, top / "cold")
         _frameworks(store)
+        _imported(store)
     for file in [*top.rglob("lease*.json"), *top.glob("home/index.*")]:
         file.unlink()
     with namzu_store.open(top / "home", top / "index.sqlite") as store:

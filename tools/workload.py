@@ -5,6 +5,7 @@ import re
 import shutil
 from collections import Counter
 from pathlib import Path
+from unittest.mock import patch
 
 import namzu_store
 from namzu_store import ExternalRef, transfer
@@ -72,6 +73,15 @@ def _grow_source(store, top):
     _write_transcript(top, 3)
 
 
+def _outdate_import(store, top):
+    with patch("namzu_store.transfer.recording.sessions.REVISION", 1):
+        _grow_source(store, top)
+
+
+def _delete_import(store, top):
+    store.delete(store.id_for(ExternalRef("claude-code", "source")))
+
+
 def _bundle(store, top):
     transfer.export_bundle(store, [store.id_for(OTHER)], top / "bundle")
     store.delete(store.id_for(OTHER))
@@ -107,6 +117,8 @@ OPERATIONS = {
     "tenant": (None, lambda store, top: store.for_tenant("a").create_session("/work").close()),
     "import": (None, _import),
     "import more": (_grow_source, _import),
+    "import anew": (_outdate_import, _import),
+    "delete an import": (_import, _delete_import),
     "import bundle": (
         _bundle,
         lambda store, top: transfer.import_history(store, "bundle", top / "bundle"),
@@ -129,6 +141,7 @@ def ask(store):
         list(store.transcript(id)),
         store.memory.list(project="/work"),
         store.sql("select count(*) as n from turns"),
+        store.stats("model"),
         store.problems(),
     ]
 
