@@ -1,7 +1,13 @@
 """The ways in which a session id may be given."""
 
+import pytest
+
+import namzu_store
+from namzu_store import AmbiguousIdError
+from namzu_store.transfer import import_history
 from tests.logs import Log, new_id
 from tests.support import kinds, run
+from tests.transcripts import Claude
 
 
 def test_ids_in_upper_case_are_the_same_ids(home, reader):
