@@ -562,6 +562,26 @@ class Entry(Struct, frozen=True):
     body: Body | None = None
 
 
+class Excerpt(Struct, frozen=True):
+    """A transcript opened at a line.
+
+    Attributes:
+        seq: Where that line's text shows. For a later version of a message, that is the first.
+        before: The entries just before it.
+        entries: Its own. A line of bookkeeping has none.
+        after: The entries just after it.
+        has_earlier: Whether the transcript has more before these.
+        has_later: Whether it has more after these.
+    """
+
+    seq: int
+    before: list[Entry]
+    entries: list[Entry]
+    after: list[Entry]
+    has_earlier: bool
+    has_later: bool
+
+
 class DataEntry(Struct, frozen=True):
     """A value that `add_data` stored.
 

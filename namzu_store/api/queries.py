@@ -21,6 +21,7 @@ from namzu_store.model import (
     DataEntry,
     Drill,
     Entry,
+    Excerpt,
     ExternalRef,
     Hit,
     LogRecord,
@@ -290,6 +291,24 @@ class Queries:
         if after is None and high is not None and most:
             return engine.transcript.page_before(self._home, log, high, most)
         return engine.transcript.entries(self._home, log, low, high, most, follow=follow)
+
+    def excerpt(self, id: str, seq: int, context: int = 5) -> Excerpt:
+        """Open the transcript at a line, such as a hit's, and return what is there and around it.
+
+        It also gives what search finds and a transcript leaves out: a title, a summary, or a
+        tool's result that the model saw only in part. It never gives replaced text.
+
+        Args:
+            id: The session, as for `get`.
+            seq: The line.
+            context: How many lines to give on each side, counted as by `transcript`.
+
+        Raises:
+            NotFoundError: The log has no such line.
+        """
+        line, reach = arguments.count(seq, "seq"), arguments.count(context, "the context")
+        log = engine.reading.SessionLog.of(self._scope, id)
+        return engine.excerpts.around(self._home, log, line, reach)
 
     def records(self, id: str, from_seq: int = 1) -> Iterator[LogRecord]:
         """Iterate over the log's lines as they are, replaced text included.

@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from namzu_store.engine import (
         checkpoints,
         details,
+        excerpts,
         family,
         following,
         project_log,
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     __all__ = [
         "checkpoints",
         "details",
+        "excerpts",
         "family",
         "following",
         "project_log",

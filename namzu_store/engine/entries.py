@@ -49,7 +49,7 @@ def entries_of(outline: Outline, line: Line) -> list[Entry]:
     elif isinstance(record, r.TurnCompleted):
         is_repeat = outline.earlier(ANSWER, record.turn_id or "", offset) is not None
     else:
-        is_repeat = False
+        is_repeat = isinstance(record, r.MessageReplaced)
     return [] if is_repeat else own_entries(outline, seq, offset, record)
 
 
@@ -57,7 +57,9 @@ def own_entries(outline: Outline, seq: int, offset: int, record: r.Record) -> li
     """A record's entries, whether or not another line has the same."""
     try:
         if isinstance(record, r.Message):
-            return list(message_entries(outline, seq, offset, record, record.message_id))
+            return list(_message_entries(outline, seq, offset, record, record.message_id))
+        if isinstance(record, r.MessageReplaced):
+            return list(_message_entries(outline, seq, offset, record, record.target_message_id))
         return list(_event_entries(outline.log.path, seq, record))
     except DamagedDataError as error:
         return [Entry(seq, record.ts, "damage", str(error), is_error=True)]
@@ -84,8 +86,11 @@ def _is_between(outline: Outline, kinds: list[int], key: str, *ends: int) -> boo
     return any((outline.later(kind, key, min(ends)) or END) < max(ends) for kind in kinds)
 
 
-def says_the_same(log: str, event: ToolEvent, message: r.Message) -> bool:
-    body, key = mentions.body_of(log, message), event.tool_use_id
+def may_repeat(outline: Outline, event: ToolEvent, message: r.Message) -> bool:
+    """Whether the two say the same, or may have done before the message was replaced."""
+    if is_replaced(outline, message.message_id):
+        return True
+    body, key = mentions.body_of(outline.log.path, message), event.tool_use_id
     if isinstance(event, r.ToolCompleted):
         said = text.words(event.result)
         return any(
@@ -101,8 +106,7 @@ def message_with(outline: Outline, event: ToolEvent, offset: int) -> int | None:
     """The offset of the message that has an event's call or result, before or after it.
 
     Providers use a call's id again, so the id is not enough. Two of these must hold too: both are
-    in one turn; no other use of the id lies between them; they say the same, or may have done
-    before the message was replaced.
+    in one turn; no other use of the id lies between them; one `may_repeat` the other.
     """
     key = event.tool_use_id
     if isinstance(event, r.ToolExecuting):
@@ -112,14 +116,11 @@ def message_with(outline: Outline, event: ToolEvent, offset: int) -> int | None:
     for side in sides:
         if at := side(kind, key, offset):
             message = read(outline, at, r.Message)
-            signs = (message.turn_id == event.turn_id) + (
-                not _is_between(outline, others, key, at, offset)
-            )
-            if signs == 1:
-                signs += is_replaced(outline, message.message_id) or says_the_same(
-                    outline.log.path, event, message
-                )
-            if signs == 2:
+            same_turn = message.turn_id == event.turn_id
+            same_use = not _is_between(outline, others, key, at, offset)
+            if (same_turn and same_use) or (
+                (same_turn or same_use) and may_repeat(outline, event, message)
+            ):
                 return at
     return None
 
@@ -141,7 +142,7 @@ def _has_failed(outline: Outline, call_id: str, offset: int) -> bool:
     )
 
 
-def message_entries(
+def _message_entries(
     outline: Outline, seq: int, offset: int, record: r.Record, message_id: str
 ) -> Iterator[Entry]:
     """The first entry of a message carries its body."""

@@ -103,6 +103,7 @@ VIEW = {
     "view.transcript backwards": lambda h: given(h.long, before=h.last_seq // 2, limit=5),
     "view.transcript at the end": lambda h: given(h.long, before=2**40, limit=5),
     "view.transcript in a long turn": lambda h: given(h.long_turn, after=30, limit=5),
+    "view.excerpt": lambda h: given(h.long, h.last_seq // 2, 2),
     "view.records": lambda h: given(h.long, h.view.get(h.long).records),
     "view.follow": lambda h: given(h.long, h.view.get(h.long).records),
     "view.data": lambda h: given(h.only_data, "state"),
