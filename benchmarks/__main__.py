@@ -18,6 +18,7 @@ PARTS = {
     "sync": "indexing",
     "queries": "querying",
     "search": "querying",
+    "pages": "querying",
     "watch": "watching",
     "appends": "writing",
     "imports": "importing",
@@ -47,6 +48,9 @@ class Bench:
 
     def long_log(self, short=False):
         return self._made(data.long_log, 1 if short else 5_000_000 if self.tiny else 10**9)
+
+    def log_of_a_megabyte(self):
+        return self._made(data.long_log, 10**6)
 
     def transcripts(self):
         return self._made(data.transcripts, 5 if self.tiny else 1000)

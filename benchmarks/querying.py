@@ -97,6 +97,27 @@ def queries(bench):
                     yield Row(f"{label}, ten times the sessions", "the smaller home", *times, 1.5)
 
 
+def pages(bench):
+    def page(store, share):
+        (session,) = store.sessions()
+        place = (
+            {"before": session.records + 1}
+            if share == 1
+            else {"after": int(session.records * share)}
+        )
+        return lambda: list(store.transcript(session.id, limit=50, **place))
+
+    with (
+        namzu_store.open(bench.long_log()) as long,
+        namzu_store.open(bench.log_of_a_megabyte()) as short,
+    ):
+        for where, share in (("start", 0), ("middle", 0.5), ("end", 1)):
+            times = medians(20 * bench.runs, page(long, share), page(short, share))
+            yield Row(
+                f"`transcript`, 50 lines at the long log's {where}", "a 1 MB log", *times, 1.5
+            )
+
+
 def search(bench):
     home, ripgrep = bench.home(), shutil.which("rg")
     with namzu_store.open(home) as store:

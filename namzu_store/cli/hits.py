@@ -1,19 +1,20 @@
 """Prints search hits, grouped by session."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import click
 
-from namzu_store import Hit
+from namzu_store import Excerpt, Hit
 from namzu_store.cli import terminal
 from namzu_store.cli.clock import minute
+from namzu_store.cli.entries import in_brief
 from namzu_store.cli.listings import SHORT_ID
 from namzu_store.cli.terminal import styled
 from namzu_store.render.text import clipped, flat, width
 
 
-def print_hits(hits: Iterable[Hit]) -> None:
+def print_hits(hits: Iterable[Hit], around: Callable[[Hit], Excerpt | None]) -> None:
     """Sessions come in the order of their best hits."""
     sessions: dict[str, list[Hit]] = {}
     for hit in hits:
@@ -24,6 +25,9 @@ def print_hits(hits: Iterable[Hit]) -> None:
         click.echo("\n" * bool(number) + styled(clipped(title, room) if room else title, bold=True))
         for hit in group:
             _print_hit(hit, room)
+            if excerpt := around(hit):
+                for line in in_brief(excerpt, room and room - 4):
+                    click.echo(f"    {line}")
 
 
 def _print_hit(hit: Hit, room: int | None) -> None:

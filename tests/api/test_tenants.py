@@ -33,6 +33,7 @@ REF = ExternalRef("web", "1")
 
 # How each method is called: `t` has the other tenant's ids, and one session of our own.
 RAISES = {
+    "excerpt": lambda call, t: call(t.session, 1),
     **{name: lambda call, t: call(t.session) for name in (
         "get", "drill", "children", "ancestry", "tree", "turns", "messages", "transcript",
         "records", "follow", "resume", "delete", "files", "replay.checkpoints",

@@ -5,8 +5,9 @@ from functools import partial
 from typing import Any
 
 import click
+from msgspec.structs import asdict
 
-from namzu_store import Hit
+from namzu_store import Excerpt, Hit, NotFoundError, RefusedError, View
 from namzu_store.cli import terminal
 from namzu_store.cli.hits import print_hits
 from namzu_store.cli.options import filter_options, json_option, limit_option
@@ -21,6 +22,14 @@ _PER_SESSION = 3
 @click.option("--exact", is_flag=True, help="Find this very text, case and all, by a scan.")
 @click.option("--session", metavar="ID", help="Search only this session.")
 @click.option("--after", metavar="CURSOR", help="Go on after the hit that has this cursor.")
+@click.option(
+    "--context",
+    "-C",
+    type=click.IntRange(0),
+    default=0,
+    metavar="N",
+    help="Show N messages on each side of a hit.",
+)
 @limit_option(50)
 @filter_options(everything=True)
 @json_option
@@ -31,6 +40,7 @@ def search(
     text: tuple[str, ...],
     exact: bool,
     after: str | None,
+    context: int,
     limit: int,
     as_json: bool,
     **filters: Any,
@@ -48,17 +58,26 @@ def search(
     view = settings.view()
     find = partial(view.search, " ".join(text), exact=exact, after=after, **filters)
     notes: list[str] = []
+    around = partial(_around, view, context)
     if as_json:
-        terminal.print_json(find(limit=limit))
+        hits = find(limit=limit)
+        terminal.print_json([asdict(h) | {"context": around(h)} for h in hits] if context else hits)
     else:
         hits, notes = _page(find, limit, may_cap=filters["session"] is None, is_first=after is None)
-        print_hits(hits)
+        print_hits(hits, around)
     if cold := view.count_cold(**filters):
         notes.append(
             f"Not searched, but for titles and summaries: {counted(cold, 'session')} in cold "
             "storage. `restore ID` brings one back."
         )
     terminal.footnotes(notes)
+
+
+def _around(view: View, context: int, hit: Hit) -> Excerpt | None:
+    try:
+        return view.excerpt(hit.session_id, hit.seq, context) if context else None
+    except (RefusedError, NotFoundError):  # in cold storage, or deleted just now
+        return None
 
 
 def _page(

@@ -2,6 +2,9 @@
 
 import json
 
+from markdown_it import MarkdownIt
+
+from tests.logs import Log
 from tests.support import NASTY, run
 
 
@@ -15,3 +18,11 @@ def test_markdown_and_json(home, nasty_family, tmp_path):
         NASTY,
         nasty_family,
     )
+
+
+def test_answers_stay_markdown_and_cannot_swallow_what_follows(home):
+    log = Log(home).turn("# one", "## Plan\n- step\n```py\nopen(").turn("two", "<!-- <script>")
+    html = MarkdownIt().render(run(home, "export", log.turn("three", "*end*").id).stdout)
+    for part in ("<h2>Plan</h2>", "<li>step</li>", '<code class="language-py">', "<em>end</em>"):
+        assert part in html
+    assert html.count("<strong>User</strong>") == 3 and "&lt;!-- &lt;script&gt;" in html
