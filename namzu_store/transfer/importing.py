@@ -21,6 +21,7 @@ from namzu_store.engine.tenants import Tenant
 from namzu_store.errors import InvalidInputError, NamzuError, NotFoundError, StorageError
 from namzu_store.log import disk, layout, scan, sweep, workers
 from namzu_store.model import ImportReport, PathLike, Problem, Progress
+from namzu_store.transfer import parts
 from namzu_store.transfer.earlier_imports import StoredImports
 from namzu_store.transfer.importers import files
 from namzu_store.transfer.importers.events import ProjectNote, ProjectSettings, Unknown
@@ -173,7 +174,9 @@ def _import_history(
     cache_path = layout.import_cache(scope.home.path, cache_name)
     cache = files.document(cache_path, dict[str, _Seen], []) or {}
     changed: dict[str, tuple[Unit, int]] = {}
-    for unit in _source(source).find(found, problems):
+    units = _source(source).find(found, problems)
+    listings = layout.import_cache(scope.home.path, f"{source}-parts")
+    for unit in parts.split(units, listings, problems, dry_run=dry_run):
         signature = unit.part.version if unit.part else _signature(unit.files)
         seen = cache.get(unit.name)
         if seen and seen.signature == signature and _still_holds(scope, seen, options):

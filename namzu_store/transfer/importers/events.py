@@ -89,6 +89,8 @@ class Context(Struct):
 
     keep: list[str]
     summary: list[Body] = []
+    is_exact: bool = False
+    """The log is written anew if it cannot give all of `keep`, in this order."""
 
 
 class Bookmark(Struct):

@@ -27,7 +27,7 @@ signature_of = scan.signature_of
 _decoders: dict[object, Callable[[bytes], Any]] = {}
 
 
-def _parse(data: bytes, shape: type[T]) -> T:
+def parse(data: bytes, shape: type[T]) -> T:
     """ValueError says why not."""
     parsed: T
     if shape not in _decoders:
@@ -106,12 +106,12 @@ def records(
                 continue
             is_ended = line.endswith(b"\n")
             try:
-                value = _parse(line, shape)
+                value = parse(line, shape)
             except ValueError as error:
                 unread = len(line.removeprefix(BOM).strip())
                 for left, right in joined.spans(line):
                     with suppress(ValueError):
-                        value = _parse(line[left:right], shape)
+                        value = parse(line[left:right], shape)
                         unread -= right - left
                         yield Record(value, (start + left, number), (start + right, number))
                 if unread > 0:
@@ -130,7 +130,7 @@ def jsonl(path: str, shape: type[T], problems: list[Problem]) -> Iterator[tuple[
 def document(path: str, shape: type[T], problems: list[Problem]) -> T | None:
     """None if the file is not there, or is reported."""
     try:
-        return _parse(disk.read(path, values.MAX_BODY), shape)
+        return parse(disk.read(path, values.MAX_BODY), shape)
     except FileNotFoundError:
         return None
     except (OSError, ValueError) as error:

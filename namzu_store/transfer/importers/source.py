@@ -26,6 +26,8 @@ class Unit(Struct):
     hint: Any = None
     """The source's own note for `read`. It is pickled, since units are read in other processes."""
     part: Part | None = None
+    list_parts: Callable[[str], list[Part]] | None = None
+    """Makes it a unit for each part. It gets the first file, and only when a file has changed."""
 
     @property
     def name(self) -> str:

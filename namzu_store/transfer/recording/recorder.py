@@ -160,7 +160,8 @@ class Recorder:
         body = drafts.as_body(message.body)
         message_id = _message_id(message.message_key) if message.message_key else record_id
         is_first = out.turn is None
-        turn = out.turn or out.start(message, message_id, is_new=starts)
+        is_revised = message_id in self._survey.messages
+        turn = out.turn or out.start(message, message_id, is_new=starts and not is_revised)
         if message.tool and not is_first:
             name, took = message.tool
             for call_id, result, failed in text.tool_results(body):
@@ -214,6 +215,9 @@ class Recorder:
         now, wanted = self._survey.context, set(map(_message_id, context.keep))
         self.lacks_context = not wanted.isdisjoint(self._survey.left_out)
         keep = [key for key, is_imported in now.items() if key in wanted or not is_imported]
+        if context.is_exact:
+            imported = [key for key in keep if now[key]]
+            self.lacks_context |= imported != list(map(_message_id, context.keep))
         if len(keep) < len(now):
             self._compact(context.summary, keep, BRANCH, None)
 
