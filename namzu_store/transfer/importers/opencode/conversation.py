@@ -1,0 +1,173 @@
+"""Turns a stored session into events, and works out what OpenCode would resume it with."""
+
+import re
+from collections.abc import Iterator
+
+from namzu_store.dialects import foreign, times
+from namzu_store.model import Body
+from namzu_store.transfer.importers.events import (
+    Call,
+    Compaction,
+    Context,
+    Event,
+    Message,
+    Rewind,
+    Title,
+    TurnEnd,
+    Unknown,
+)
+from namzu_store.transfer.importers.opencode import parts, rows
+from namzu_store.transfer.importers.opencode.rows import Entry, Row, Session
+from namzu_store.transfer.importers.revisions import revisable
+
+_PLACEHOLDER_TITLE = re.compile(r"(New|Child) session - \d{4}-\d\d-\d\dT\S+( \(fork #\d+\))?")
+_OLD_RELEASE = re.compile(r"0\.[1-9]|1\.[01]\.")
+_ASKS_FOR_SUMMARY: Body = {"role": "user", "content": "What did we do so far?"}
+
+
+def events(session: Session, at: str) -> Iterator[Event]:
+    return _Conversation(session, at).events()
+
+
+def _steps(entry: Entry) -> list[list[Row]]:
+    """The parts of each model call. Early releases put all of a turn's calls in one message."""
+    steps: list[list[Row]] = [[]]
+    is_finished = False
+    for part in entry.parts:
+        if is_finished and part.get("type") == "step-start":
+            steps.append([])
+            is_finished = False
+        steps[-1].append(part)
+        is_finished |= part.get("type") == "step-finish"
+    return steps
+
+
+def _model(entry: Entry) -> str | None:
+    return foreign.name(entry.info, "modelID") or foreign.name(entry.info, "model", "modelID")
+
+
+def _ending(entry: Entry) -> TurnEnd | None:
+    error = entry.info.get("error")
+    if not error:
+        return None
+    name = foreign.text(error, "name")
+    status = "cancelled" if name == "MessageAbortedError" else "error"
+    return TurnEnd(status, error=foreign.text(error, "data", "message") or name or "")
+
+
+class _Conversation:
+    def __init__(self, session: Session, at: str) -> None:
+        self._session, self._at = session, at
+        self._is_inherited = False
+        self._is_undone = False
+        self._context: list[tuple[int, str]] = []  # with the number of each one's entry
+        self._number = 0
+        self._summary: list[Body] = []
+        self._compaction: Row = {}
+        self._last_prompt = ""
+        self._replayed = ""
+
+    def events(self) -> Iterator[Event]:
+        session, entries = self._session, self._session.entries
+        inherited = len(session.inherited())
+        answers = [entry for entry in entries if entry.info.get("role") == "assistant"]
+        undone_from = foreign.text(session.revert, "messageID")
+        undoes_part = foreign.text(session.revert, "partID")
+        for number, entry in enumerate(entries):
+            self._number, self._is_inherited = number, number < inherited
+            self._at = times.when(entry.created, self._at)
+            self._is_undone |= entry.id == undone_from and not undoes_part
+            for part in entry.parts:
+                if part.get("type") not in parts.KNOWN:
+                    yield Unknown(f"part {foreign.text(part, 'type')}")
+            if entry.info.get("role") == "user":
+                yield from self._user(entry)
+            elif entry.info.get("role") != "assistant":
+                yield Unknown(f"message {foreign.text(entry.info, 'role')}")
+            elif entry.info.get("summary") is True:
+                yield from self._summarized(entry)
+            else:
+                yield from self._answer(entry, is_last=entry is answers[-1])
+            self._is_undone |= entry.id == undone_from
+        keep = [key for _, key in self._context]
+        if self._is_undone:
+            yield Rewind(f"revert {undone_from}", self._at, keep[-1] if keep else None)
+        if not _PLACEHOLDER_TITLE.fullmatch(session.title):
+            yield Title(session.title)
+        yield Context(keep, self._summary, is_exact=True)
+
+    def _message(self, message: Message, *, is_sent: bool, ending: str = "") -> Message:
+        """`is_sent` says whether OpenCode would show it to the model."""
+        message.is_inherited = self._is_inherited
+        if is_sent and not self._is_undone:
+            self._context.append((self._number, message.key))
+        return revisable(message, ending)
+
+    def _user(self, entry: Entry) -> Iterator[Event]:
+        """What OpenCode added, such as a mentioned file's content, is in synthetic parts."""
+        self._compaction = next(iter(entry.parts_of("compaction")), self._compaction)
+        added = [part for part in entry.parts if part.get("synthetic") or part.get("ignored")]
+        typed = [part for part in entry.parts if not (part.get("synthetic") or part.get("ignored"))]
+        body, model = parts.body("user", typed), _model(entry)
+        replayed, self._replayed = self._replayed, ""
+        if body["content"]:
+            self._last_prompt = next(filter(None, map(parts.text_of, typed)), "")
+            is_replay = bool(replayed) and replayed == self._last_prompt
+            prompt = Message(entry.id, self._at, body, not is_replay, is_replay, model=model)
+            yield self._message(prompt, is_sent=True)
+        for part in added:
+            if (body := parts.body("user", [part]))["content"]:
+                key = f"{entry.id}/{part['id']}"
+                context = Message(key, self._at, body, is_context=True, model=model)
+                yield self._message(context, is_sent=not part.get("ignored"))
+
+    def _answer(self, entry: Entry, *, is_last: bool) -> Iterator[Event]:
+        ending, model = _ending(entry), _model(entry)
+        completed = rows.milliseconds(entry.info, "completed")
+        may_go_on = is_last and not (completed or ending)
+        has_output = bool(entry.parts_of("text") or entry.parts_of("tool"))
+        is_sent = ending is None or (ending.status == "cancelled" and has_output)
+        for number, step in enumerate(_steps(entry)):
+            key, body = f"{entry.id}/{number}", parts.body("assistant", step)
+            if body["content"] or len(body) > 2 or ending:
+                answer = Message(key, self._at, body, model=model)
+                yield self._message(answer, is_sent=is_sent, ending=ending.status if ending else "")
+            yield from self._call(entry, number, step)
+            for part in step:
+                if part.get("type") == "tool" and not (may_go_on and parts.is_running(part)):
+                    yield self._message(self._result(entry, part), is_sent=is_sent)
+        if ending:
+            ending.at = times.when(completed, self._at)
+            yield ending
+
+    def _result(self, entry: Entry, part: Row) -> Message:
+        start, end = (rows.milliseconds(part.get("state"), key) for key in ("start", "end"))
+        took = (parts.tool_name(part), end - start) if 0 < start <= end < 2**48 else None
+        at = times.when(end, self._at)
+        key = f"{entry.id}/{part['id']}"
+        return Message(key, at, parts.result(part), model=_model(entry), tool=took)
+
+    def _call(self, entry: Entry, number: int, step: list[Row]) -> Iterator[Call]:
+        """The message repeats the tokens of its last step, and the cost of all."""
+        whole = {} if number else entry.info
+        usage = next((part for part in step if part.get("type") == "step-finish"), whole)
+        spent = parts.spent(usage, is_old=bool(_OLD_RELEASE.match(self._session.release)))
+        if (spent.tokens or spent.dollars) and not self._is_inherited:
+            yield Call(f"{entry.id}/{number}", self._at, _model(entry), spent)
+
+    def _summarized(self, entry: Entry) -> Iterator[Event]:
+        """A summary counts once it is whole. Its request says where the kept tail starts."""
+        for number, step in enumerate(_steps(entry)):
+            yield from self._call(entry, number, step)
+        is_whole = entry.info.get("finish") or rows.milliseconds(entry.info, "completed")
+        if not is_whole or entry.info.get("error") or self._is_undone:
+            return
+        request, self._compaction = self._compaction, {}
+        ids = (earlier.id for earlier in self._session.entries)
+        tail = next((n for n, id_ in enumerate(ids) if id_ == request.get("tail_start_id")), None)
+        self._context = [kept for kept in self._context if tail is not None and kept[0] >= tail]
+        self._summary = [_ASKS_FOR_SUMMARY, parts.body("assistant", entry.parts_of("text"))]
+        # A prompt that was too long for the model is sent again, as a copy.
+        self._replayed = self._last_prompt if request.get("overflow") else ""
+        keep = [key for _, key in self._context]
+        yield Compaction(entry.id, self._at, "summary", keep, self._summary)
