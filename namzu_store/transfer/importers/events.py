@@ -90,7 +90,7 @@ class Context(Struct):
     keep: list[str]
     summary: list[Body] = []
     is_exact: bool = False
-    """The log is written anew if it cannot give all of `keep`, in this order."""
+    """Write the log anew if it cannot give `keep` in this order, or an earlier turn changed."""
 
 
 class Bookmark(Struct):

@@ -49,6 +49,7 @@ class Recorder:
         self._position = position or Position()
         self._grouper = TurnGrouper(prompted=self._position.is_prompted)
         self._title = ""
+        self._has_changed_earlier_turn = False
         self._bookmark: tuple[bytes, Position] | None = None
         self._records_since: set[str] = set()
         self._calls_since: set[str] = set()
@@ -156,6 +157,7 @@ class Recorder:
             out.end()
         record_id, out.at = self._new("message", message.key), message.at
         if record_id is None:
+            self._has_changed_earlier_turn |= starts and bool(self.written)
             return
         body = drafts.as_body(message.body)
         message_id = _message_id(message.message_key) if message.message_key else record_id
@@ -217,7 +219,8 @@ class Recorder:
         keep = [key for key, is_imported in now.items() if key in wanted or not is_imported]
         if context.is_exact:
             imported = [key for key in keep if now[key]]
-            self.lacks_context |= imported != list(map(_message_id, context.keep))
+            is_in_order = imported == list(map(_message_id, context.keep))
+            self.lacks_context |= self._has_changed_earlier_turn or not is_in_order
         if len(keep) < len(now):
             self._compact(context.summary, keep, BRANCH, None)
 
