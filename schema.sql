@@ -416,6 +416,12 @@ CREATE TABLE _usage (
     PRIMARY KEY (file, at, number)
 ) WITHOUT ROWID;
 
+-- Hashes of the imported messages and model calls that a log did not inherit from another.
+CREATE TABLE _originals (
+    file INTEGER NOT NULL, key INTEGER NOT NULL, PRIMARY KEY (file, key)
+) WITHOUT ROWID;
+CREATE INDEX _originals_by_key ON _originals (key);
+
 -- Dollars a million tokens, for each model that was called. A call takes the first row that fits
 -- its date, time of day and size. A model with no price has no input rate.
 CREATE TABLE _rates (

@@ -27,7 +27,7 @@ from namzu_store.index.build.rows import (
 
 _TABLES_BY_FILE = (
     "_cursors", "_spills", "_sessions", "_turns", "_calls", "_facts", "_problems", "_passages",
-    "_usage", "_tallies", "_touches", "_mentions",
+    "_usage", "_tallies", "_originals", "_touches", "_mentions",
 )  # fmt: skip
 _UPDATES = [
     f"{name} = excluded.{name}"
@@ -115,6 +115,7 @@ class Applier:
         failed = [(call.file, call.number) for call in rows.calls if call.is_error]
         db.executemany("DELETE FROM _touches WHERE file = ? AND call = ?", failed)
         self._usage(rows)
+        db.executemany("INSERT OR IGNORE INTO _originals VALUES (?, ?)", rows.originals)
         db.executemany(_ADD_PROBLEM, map(astuple, rows.problems))
         db.executemany(_PUT_MENTION, map(astuple, rows.mentions))
         self._note_payers(rows)

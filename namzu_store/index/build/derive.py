@@ -13,7 +13,7 @@ from namzu_store.errors import DamagedDataError
 from namzu_store.format.chain import Checked, Damage
 from namzu_store.format.reducer import Reducer
 from namzu_store.format.state import State
-from namzu_store.index import mentions, passages, paths, words
+from namzu_store.index import mentions, originals, passages, paths, words
 from namzu_store.index.build import ledger_rows
 from namzu_store.index.build.rows import (
     CursorRow,
@@ -151,6 +151,7 @@ def _batch(home: str, log: str, file: int, batch: Checked, cursor: Cursor, rows:
     reducer = Reducer(state)
     reducer.advance(batch.records, batch.head)
     ledger_rows.add(file, reducer.ledger, rows)
+    rows.originals += [(file, key) for key in originals.keys_of(batch.records, reducer.ledger)]
     rows.touches += [
         TouchRow(file, call, path, action, seq, paths.name_of(path))
         for call, seq, (path, action) in reducer.touches

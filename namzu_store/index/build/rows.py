@@ -232,6 +232,8 @@ class Rows(Struct):
     touches: list[TouchRow] = []
     usage: list[UsageRow] = []
     recorded_totals: list[tuple[int, RecordedTotal]] = []
+    originals: list[tuple[int, int]] = []
+    """(file, key)"""
     recounted: dict[int, int] = {}
     """For each file, the time from which on its tallies no longer hold."""
     facts: list[FactRow] = []
