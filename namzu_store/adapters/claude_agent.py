@@ -206,8 +206,10 @@ def _mirror(session: SessionWriter, entries: list[Any], billed: dict[str, Any]) 
         elif line.type == "user" and isinstance(line.message, dict):
             said += [Said(body, is_prompt) for body, is_prompt in claude.user_bodies(line)]
         elif line.type == "assistant" and isinstance(line.message, dict):
-            body = claude.answer(claude.blocks_of(line.message), line.message)
+            blocks = claude.blocks_of(line.message)
+            body = claude.answer(blocks, line.message)
             said.append(Said(body, False, claude.model_of(line.message), _calls(line, counter)))
+            said += [Said(result, False) for result in claude.hosted_results(blocks)]
     mirror(session, said)
     return {call: list(usage) for call, usage in list(counter.counted.items())[-_RECENT_CALLS:]}
 

@@ -15,7 +15,27 @@ _ADDED_BY_THE_TOOL = re.compile(
     r"\s*(<(command-|local-command-|ide_|system-reminder|bash-|task-notification|session-start-hook"
     r"|user-prompt-submit-hook|tick>|goal>)|\[Request interrupted by user)"
 )
+_WRAPPER = re.compile(r"\s*<(ide_\w+|system-reminder)>")
+_COMMAND = re.compile(r"\s*<command-(name|message)>")
+_LOCAL_COMMANDS = frozenset({
+    "add-dir", "agents", "bug", "cd", "clear", "color", "compact", "config", "context", "copy",
+    "cost", "doctor", "effort", "exit", "export", "fast", "feedback", "help", "hooks", "ide",
+    "login", "logout", "mcp", "memory", "model", "output-style", "permissions", "plugin", "rename",
+    "resume", "rewind", "sandbox", "status", "tag", "tasks", "theme", "usage", "vim",
+})  # fmt: skip
+_CALL_BLOCKS = ("tool_use", "server_tool_use", "mcp_tool_use")
+_BILLED_APART = ("advisor_message", "compaction")
 _TITLE_FIELDS = {"summary": "summary", "ai-title": "ai_title", "custom-title": "custom_title"}
+
+
+class Attachment(msgspec.Struct, rename="camel", gc=False):
+    """Only what a queued prompt has, since the others are large."""
+
+    type: Any = None
+    prompt: Any = None
+    command_mode: Any = None
+    is_meta: Any = False
+    origin: Any = None
 
 
 class Line(msgspec.Struct, rename="camel", gc=False):
@@ -23,7 +43,7 @@ class Line(msgspec.Struct, rename="camel", gc=False):
 
     type: str | None = None
     uuid: str | None = None
-    parent_uuid: str | None = None
+    parent_uuid: str | msgspec.UnsetType | None = msgspec.UNSET
     timestamp: Any = None
     cwd: Any = None
     session_id: Any = None
@@ -36,7 +56,17 @@ class Line(msgspec.Struct, rename="camel", gc=False):
     summary: Any = None
     ai_title: Any = None
     custom_title: Any = None
+    leaf_uuid: Any = None
+    git_branch: Any = None
+    team_name: Any = None
+    is_api_error_message: Any = False
+    attachment: Attachment | str | None = None
+    operation: Any = None
+    content: Any = None
     total_cost: Any = msgspec.field(default=None, name="totalCostUSD")
+    model_usage: Any = None
+    start_time: Any = None
+    has_unknown_model_cost: Any = False
 
     @property
     def speaks(self) -> bool:
@@ -81,9 +111,10 @@ def answer(blocks: list[Any], message: dict[str, Any]) -> Body:
     """An assistant's body from all the blocks of one answer."""
     said, calls = [], []
     for block in blocks:
-        if _is(block, "tool_use") and isinstance(block.get("id"), str):
+        kind = block.get("type") if type(block) is dict else None
+        if kind in _CALL_BLOCKS and isinstance(block.get("id"), str):
             calls.append(tool_call(block["id"], str(block.get("name")), block.get("input")))
-        else:
+        elif not _is_result(block):
             said.append(block)
     body: Body = {"role": "assistant", "content": _content(said)}
     if calls:
@@ -101,27 +132,83 @@ def model_of(message: dict[str, Any]) -> str | None:
     return None if model == "<synthetic>" else model
 
 
+def _is_result(block: Any) -> bool:
+    return (
+        type(block) is dict
+        and isinstance(block.get("tool_use_id"), str)
+        and str(block.get("type")).endswith("tool_result")
+    )
+
+
+def _result(block: dict[str, Any]) -> Body:
+    content = block.get("content")
+    result = {"role": "tool", "content": content, "toolCallId": block["tool_use_id"]}
+    if isinstance(content, dict):  # a hosted tool's
+        has_failed = str(content.get("type")).endswith("_error") or content.get("return_code")
+    else:
+        has_failed = isinstance(content, str) and content.startswith("<tool_use_error>")
+    return result | {"isError": True} if block.get("is_error") or has_failed else result
+
+
+def hosted_results(blocks: list[Any]) -> list[Body]:
+    """The results that stand in an answer itself, of tools that the provider ran."""
+    return [_result(block) for block in blocks if _is_result(block)]
+
+
+def _tagged(text: str, tag: str) -> str:
+    inside, closed, _ = text.partition(f"<{tag}>")[2].rpartition(f"</{tag}>")
+    return inside.strip() if closed else ""
+
+
+def _command(text: str) -> str | None:
+    """A slash command as it was typed, unless it is one that the model is not asked to act on."""
+    opening = _COMMAND.match(text)
+    if opening is None:
+        return None
+    name, given = _tagged(text, "command-name").removeprefix("/"), _tagged(text, "command-args")
+    # Those for the model are written with their message first.
+    if not name or name in _LOCAL_COMMANDS or not (opening[1] == "message" or given):
+        return None
+    return f"/{name} {given}".rstrip()
+
+
+def _unwrapped(text: str) -> tuple[str, str]:
+    """What the person typed, and what an editor or the tool put around it."""
+    start, end = 0, len(text.rstrip())
+    while (tag := _WRAPPER.match(text, start)) and (at := text.find(f"</{tag[1]}>", start)) >= 0:
+        start = at + len(f"</{tag[1]}>")
+    closing = text.rfind("</", start, end) if text.endswith(">", start, end) else -1
+    if closing >= 0 and _WRAPPER.fullmatch(opening := f"<{text[closing + 2 : end]}"):
+        end = at if (at := text.rfind(f"\n{opening}", start)) >= 0 else end
+    around = (text[:start] + text[end:]).strip()
+    typed = text[start:end].strip() if around else text
+    return ("", text) if _ADDED_BY_THE_TOOL.match(typed) else (typed, around)
+
+
 def user_bodies(line: Line) -> list[tuple[Body, bool]]:
-    """Tool results, text that the tool added and the prompt, each with whether it is the prompt."""
-    results, added, said = [], [], []
-    for block in blocks_of(line.message):
-        if _is(block, "tool_result") and isinstance(block.get("tool_use_id"), str):
-            result = {
-                "role": "tool",
-                "content": block.get("content"),
-                "toolCallId": block["tool_use_id"],
-            }
-            results.append(result | {"isError": True} if block.get("is_error") else result)
-        elif _is(block, "text") and _ADDED_BY_THE_TOOL.match(str(block.get("text"))[:200]):
-            added.append(block)
+    """Tool results, the prompt and text that the tool added, each with whether it is the prompt."""
+    blocks = blocks_of(line.message)
+    bodies = [(_result(block), False) for block in blocks if _is_result(block)]
+    if len(bodies) == len(blocks):
+        return bodies
+    is_typed = not (bodies or line.is_meta or line.is_compact_summary)
+    added, said = list[Any](), list[Any]()
+    for block in blocks:
+        text = block.get("text") if _is(block, "text") else None
+        if not (is_typed and isinstance(text, str)):
+            if not _is_result(block):
+                (said if is_typed else added).append(block)
+            continue
+        if command := _command(text):
+            # Beside other blocks, the first release made a message of the markup.
+            typed, around = command, text if len(blocks) > 1 else ""
         else:
-            said.append(block)
-    if results or line.is_meta or line.is_compact_summary:
-        added, said = added + said, []
-    bodies = [(result, False) for result in results]
-    for blocks, is_prompt in ((said, True), (added, False)):
-        if blocks:
-            bodies.append(({"role": "user", "content": _content(blocks)}, is_prompt))
+            typed, around = _unwrapped(text)
+        said += [block | {"text": typed}] if typed or not around else []
+        added += [block | {"text": around}] if around else []
+    for part, is_prompt in ((said, True), (added, False)):
+        if part:
+            bodies.append(({"role": "user", "content": _content(part)}, is_prompt))
     return bodies
 
 
@@ -134,9 +221,23 @@ class Usage(NamedTuple):
     cache_write_1h: int = 0
 
 
+def calls_of(call: str, message: dict[str, Any]) -> list[tuple[str, str | None, Usage]]:
+    """The id, model and usage of an answer's call, and of those that its usage leaves out."""
+    usage, model = message.get("usage"), model_of(message)
+    calls = [(call, model, _usage(usage))]
+    steps = usage.get("iterations") if isinstance(usage, dict) else None
+    for number, step in enumerate(steps if isinstance(steps, list) else ()):
+        if isinstance(step, dict) and step.get("type") in _BILLED_APART:
+            calls.append((f"{call}/{number}", model_of(step) or model, _usage(step)))
+    return calls
+
+
 def usage_of(message: dict[str, Any]) -> Usage:
+    return _usage(message.get("usage"))
+
+
+def _usage(usage: object) -> Usage:
     """`input_tokens` leaves out cache reads and writes, and our prompt tokens include them."""
-    usage = message.get("usage")
     cached = foreign.count(usage, "cache_read_input_tokens")
     written = foreign.count(usage, "cache_creation_input_tokens")
     prompt = foreign.count(usage, "input_tokens") + cached + written

@@ -1,16 +1,21 @@
 """Answers a source's questions about what was imported before."""
 
 import os
-from collections.abc import Iterable
-from functools import cached_property
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from functools import cache, cached_property
 
 from namzu_store.api.queries import Queries
 from namzu_store.dialects import foreign
 from namzu_store.engine import reading
 from namzu_store.engine.scope import Scope
 from namzu_store.format import records as r
-from namzu_store.model import ExternalRef, RefKind
-from namzu_store.transfer.importers.source import PaidTurn
+from namzu_store.format.chain import START
+from namzu_store.format.reducer import Reducer
+from namzu_store.format.state import State
+from namzu_store.index import originals
+from namzu_store.model import ExternalRef
+from namzu_store.transfer.recording import bookmarks
 
 
 class StoredImports:
@@ -23,36 +28,64 @@ class StoredImports:
         return self._scope.tenant.session_id(ref)
 
     @cached_property
-    def _queries(self) -> Queries | None:
-        """None for an empty home, in which a dry run must not make an index."""
+    def _is_empty(self) -> bool:
+        """In an empty home, a dry run must not make an index."""
         home = self._scope.home
-        if not (
-            home.index.database.exists() or (os.path.isdir(home.path) and os.listdir(home.path))
-        ):
-            return None
-        queries = Queries(self._scope)
-        queries.refresh()
-        return queries
+        if home.index.database.exists() or (os.path.isdir(home.path) and os.listdir(home.path)):
+            home.index.catch_up()
+            return False
+        return True
 
-    def ids_with(self, protocol: str, prefix: str, kind: RefKind) -> set[str]:
-        refs = self._queries.refs(protocol, prefix, kind=kind) if self._queries else {}
-        return set(refs.values())
+    def has(self, ref: ExternalRef) -> bool:
+        if self._is_empty:
+            return False
+        found = Queries(self._scope).refs(ref.protocol, ref.external_id, kind=ref.kind)
+        return ref.external_id in found
 
-    def paid_calls(self, session_ids: Iterable[str]) -> dict[str, PaidTurn]:
-        paid: dict[str, PaidTurn] = {}
-        for place in filter(None, map(self._scope.home.finder.locate, sorted(session_ids))):
-            turn = PaidTurn()
-            with reading.SessionLog(self._scope.home.finder, place).opened() as log:
-                for record in log.records(intact=True):
-                    if isinstance(record, r.Message) and record.content:
-                        source = record.content.get("source")
-                        turn = PaidTurn() if record.kind == "prompt" else turn
-                        if (call := foreign.text(source, "id")) and not foreign.text(
-                            source, "paidBy"
-                        ):
-                            paid[call] = turn
-                    elif isinstance(record, r.TurnCompleted) and record.settlement:
-                        turn.cost += (record.settlement.cost or r.Cost()).total_cost
-                    elif isinstance(record, r.Audit) and record.fact and "cost" in record.fact:
-                        turn.cost += record.fact["cost"].get("totalCost", 0)
-        return paid
+    def bookmark(self, ref: ExternalRef) -> bytes | None:
+        place = self._scope.home.finder.locate(self.id_for(ref))
+        saved = bookmarks.last_saved(place.path) if place else None
+        return saved.source_state if saved else None
+
+    def holders(
+        self, protocol: str, calls: Collection[str], messages: Collection[str]
+    ) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        if self._is_empty:
+            return found
+        rows = self._scope.home.query(
+            lambda db: [*originals.holders(db, protocol, calls, messages)]
+        )
+        id_of = cache(lambda name: self.id_for(ExternalRef(protocol, name)))
+        for key, session_id, name in sorted(rows):
+            if session_id == id_of(name):  # or else it is another tenant's
+                found.setdefault(key, []).append(name)
+        return found
+
+    def cost_of(self, refs: Iterable[ExternalRef], calls: Collection[str]) -> dict[str, float]:
+        finder, cost = self._scope.home.finder, defaultdict[str, float](float)
+        for place in filter(None, (finder.locate(self.id_for(ref)) for ref in refs)):
+            with reading.SessionLog(finder, place).opened() as log:
+                for model, dollars in _recorded(log.records(intact=True), calls):
+                    cost[model] += dollars
+        return dict(cost)
+
+
+def _recorded(records: Iterable[r.Record], calls: Collection[str]) -> Iterator[tuple[str, float]]:
+    reducer, turns = Reducer(State()), set[int]()
+
+    def noting_turns() -> Iterator[r.Record]:
+        for record in records:
+            if isinstance(record, r.Message) and (
+                call := foreign.text(record.content, "source", "id")
+            ):
+                turns.update([reducer.state.totals.turns] if call in calls else [])
+            yield record
+
+    reducer.advance(noting_turns(), START)
+    meter = reducer.ledger.meter
+    turns.update(call.turn for call in meter.calls.values() if call.id in calls)
+    for total in meter.totals:
+        if total.turn in turns:
+            yield from ((share.model or "", share.dollars) for share in total.shares)
+    yield from (("", call.spent.dollars) for call in meter.calls.values() if call.turn in turns)

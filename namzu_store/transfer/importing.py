@@ -24,9 +24,14 @@ from namzu_store.model import ImportReport, PathLike, Problem, Progress
 from namzu_store.transfer import parts
 from namzu_store.transfer.earlier_imports import StoredImports
 from namzu_store.transfer.importers import files
-from namzu_store.transfer.importers.events import ProjectNote, ProjectSettings, Unknown
+from namzu_store.transfer.importers.events import (
+    FallbackTitle,
+    ProjectNote,
+    ProjectSettings,
+    Unknown,
+)
 from namzu_store.transfer.importers.source import Source, Unit
-from namzu_store.transfer.recording import projects
+from namzu_store.transfer.recording import projects, titles
 from namzu_store.transfer.recording.sessions import SessionImport
 from namzu_store.transfer.recording.stored import REVISION
 from namzu_store.transfer.reports import report_of
@@ -268,6 +273,8 @@ def _import(
                 owner = _owner(scope, found.tenant)
                 if isinstance(found, ProjectSettings):
                     projects.record_settings(owner, found, options.dry_run)
+                elif isinstance(found, FallbackTitle):
+                    titles.record_title(owner, found, options.dry_run)
                 elif isinstance(found, ProjectNote):
                     projects.record_note(owner, found, seen.problems, options.dry_run)
                 else:

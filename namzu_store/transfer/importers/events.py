@@ -239,4 +239,12 @@ class ProjectNote(Struct):
     file: str
 
 
-Found = SourceSession | ProjectSettings | ProjectNote | Unknown
+class FallbackTitle(Struct):
+    """For a session that is stored already, unless the source or the user has given it one."""
+
+    ref: ExternalRef
+    text: str
+    tenant: str | None = None
+
+
+Found = SourceSession | FallbackTitle | ProjectSettings | ProjectNote | Unknown

@@ -4,6 +4,7 @@ import os
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import cache
 from typing import Any, Generic, TypeVar
 
 import msgspec
@@ -20,20 +21,19 @@ T = TypeVar("T")
 MAX_SOURCE_LINE = 64 << 20
 _REPORTED_A_FILE = 100
 _CHECKED_BYTES = 4096
+_SKIMMED_AT_ONCE = 1 << 17
 # For the sources, which do not import `log`.
 unless_unreadable = disk.unless_unreadable
 signature_of = scan.signature_of
 
-_decoders: dict[object, Callable[[bytes], Any]] = {}
+_decoder: Callable[[Any], msgspec.json.Decoder[Any]] = cache(msgspec.json.Decoder)
 
 
 def parse(data: bytes, shape: type[T]) -> T:
     """ValueError says why not."""
     parsed: T
-    if shape not in _decoders:
-        _decoders[shape] = msgspec.json.Decoder(shape).decode
     try:
-        parsed = _decoders[shape](data)
+        parsed = _decoder(shape).decode(data)
     except (ValueError, RecursionError):
         parsed = msgspec.convert(values.loads(data.removeprefix(BOM).strip(b"\0")), shape)
     return parsed
@@ -125,6 +125,19 @@ def records(
 def jsonl(path: str, shape: type[T], problems: list[Problem]) -> Iterator[tuple[int, T]]:
     """All records, each with the number of its line."""
     return ((record.line, record.value) for record in records(path, shape, problems))
+
+
+def skim(path: str, shape: type[T], since: Position = START) -> Iterator[T]:
+    """The values of `records`, several times faster. It reports nothing."""
+    decode = _decoder(shape).decode_lines
+    with open(path, "rb") as file:
+        offset = file.seek(since.offset)
+        with suppress(ValueError, RecursionError):
+            while lines := file.read(_SKIMMED_AT_ONCE) + file.readline(MAX_SOURCE_LINE):
+                yield from decode(lines)
+                offset += len(lines)
+            return
+    yield from (record.value for record in records(path, shape, [], Position(offset)))
 
 
 def document(path: str, shape: type[T], problems: list[Problem]) -> T | None:

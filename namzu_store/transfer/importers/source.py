@@ -1,11 +1,11 @@
 """What the module of a source provides, and the little that it may ask."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any, NamedTuple, Protocol
 
 from msgspec import Struct
 
-from namzu_store.model import ExternalRef, Problem, RefKind
+from namzu_store.model import ExternalRef, Problem
 from namzu_store.transfer.importers.events import Found
 
 
@@ -34,23 +34,29 @@ class Unit(Struct):
         return f"{self.files[0]}#{self.part.id}" if self.part else self.files[0]
 
 
-class PaidTurn(Struct, eq=False):
-    """A turn that a session was charged for. All of its calls share this one object."""
-
-    cost: float = 0.0
-
-
 class EarlierImports(Protocol):
     """Lets a source whose forks repeat their original's calls count each call once."""
 
     def id_for(self, ref: ExternalRef) -> str:
         """The id that the session has, or will have."""
 
-    def ids_with(self, protocol: str, prefix: str, kind: RefKind) -> set[str]:
-        """The sessions with a ref that starts so. Only `group` may ask."""
+    def has(self, ref: ExternalRef) -> bool:
+        """Whether a session has this ref."""
 
-    def paid_calls(self, session_ids: Iterable[str]) -> dict[str, PaidTurn]:
-        """The model calls that these were charged for, by the `source.id` of their answers."""
+    def bookmark(self, ref: ExternalRef) -> bytes | None:
+        """The state of the session's last `Bookmark`, though `resume` may not be given it."""
+
+    def holders(
+        self, protocol: str, calls: Collection[str], messages: Collection[str]
+    ) -> dict[str, list[str]]:
+        """For each of these keys, the external ids of the sessions that have it as their own.
+
+        Of messages, only the user's and answers without tool calls are known. What this import
+        has written may be missing.
+        """
+
+    def cost_of(self, refs: Iterable[ExternalRef], calls: Collection[str]) -> dict[str, float]:
+        """The dollars recorded for these sessions' turns with any of the calls, by model or ""."""
 
 
 def _each_alone(changed: list[Unit], earlier: EarlierImports) -> list[list[Unit]]:

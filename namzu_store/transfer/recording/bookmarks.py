@@ -35,9 +35,14 @@ class Bookmark(Struct, array_like=True):
 
 def load(log: str, head: Head) -> Bookmark | None:
     """None unless the log still ends as that import left it."""
+    found = last_saved(log)
+    return found if found and found.head == head.sha256 else None
+
+
+def last_saved(log: str) -> Bookmark | None:
     with disk.unless_unreadable(), suppress(ValueError):
         found = msgspec.msgpack.decode(disk.read(layout.bookmark(log), _LARGEST), type=Bookmark)
-        return found if (found.revision, found.head) == (REVISION, head.sha256) else None
+        return found if found.revision == REVISION else None
     return None
 
 
