@@ -60,7 +60,9 @@ def touched(command: object, folder: str = "") -> Iterator[tuple[str, Action]]:
             yield from _of_command(command, "", folder)
             return
         command = command[2]
-    for words, rest in _commands(command) if isinstance(command, str) else ():
+    for words, rest in (
+        _commands(command) if isinstance(command, str) and MENTION.search(command) else ()
+    ):
         if words[0] == "cd":
             if len(words) != 2 or words[1] is None or words[1].startswith("-"):
                 return
@@ -100,7 +102,9 @@ def _of_command(words: _Words, given: str, folder: str) -> Iterator[tuple[str, A
     if program in _PATCHERS:
         paths = patched(given or words[-1] or "")
     elif program in _PRINTERS:
-        paths = [word for word in _operands(program, words[1:]) if word and not _NO_FILE.match(word)]
+        paths = [
+            word for word in _operands(program, words[1:]) if word and not _NO_FILE.match(word)
+        ]
     else:
         return
     for path in paths:

@@ -1,14 +1,21 @@
 """Which files a tool call reads or edits, by the names that agents give their tools."""
 
-import re
 from collections.abc import Iterator
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from namzu_store import values
+from namzu_store.dialects import shell
+from namzu_store.dialects.shell import Action
 
-Action = Literal["read", "edit"]
-
-_READERS = ("read", "read_file", "read_files", "read_many_files", "notebookread", "view")
+_READERS = (
+    "read",
+    "read_file",
+    "read_files",
+    "read_many_files",
+    "notebookread",
+    "view",
+    "view_image",
+)
 _EDITORS = (
     "edit", "multiedit", "notebookedit", "write", "write_file", "replace", "create", "editor",
     "edit_file", "write_to_file", "replace_in_file", "str_replace_editor",
@@ -18,7 +25,11 @@ _PATCHERS = ("apply_patch", "patch")
 _ACTIONS: dict[str, Action] = dict.fromkeys(_READERS, "read")
 _ACTIONS |= dict.fromkeys(_EDITORS, "edit")
 _PATH_KEYS = ("file_path", "filePath", "path", "absolute_path", "notebook_path", "paths", "files")
-_PATCHED = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+?)\r?$", re.M)
+_SHELLS = (
+    "bash", "shell", "shell_command", "exec_command", "local_shell", "container.exec",
+    "run_shell_command", "run_commands", "execute_command",
+)  # fmt: skip
+_FOLDER_KEYS = ("workdir", "working_directory", "cwd", "dir_path", "directory")
 _LONGEST_PATH = 4096
 
 
@@ -38,6 +49,8 @@ def of_call(name: str | None, arguments: Any) -> list[Touch]:
         found = [Touch(path, "read" if viewed else _ACTIONS[tool]) for path in _paths(given)]
     elif tool in _PATCHERS:
         found = list(_patched(_decoded(arguments)))
+    elif tool in _SHELLS and (not isinstance(arguments, str) or shell.MENTION.search(arguments)):
+        found = list(_in_a_shell(_decoded(arguments)))
     else:
         return []
     return [touch for touch in dict.fromkeys(found) if 0 < len(touch.path) <= _LONGEST_PATH]
@@ -61,5 +74,14 @@ def _paths(given: Any) -> Iterator[str]:
 
 def _patched(given: Any) -> Iterator[Touch]:
     for part in given.values() if isinstance(given, dict) else [given]:
-        for path in _PATCHED.findall(part) if isinstance(part, str) else ():
-            yield Touch(path.strip(), "edit")
+        for path in shell.patched(part) if isinstance(part, str) else ():
+            yield Touch(path, "edit")
+
+
+def _in_a_shell(given: Any) -> Iterator[Touch]:
+    if not isinstance(given, dict):
+        return
+    folder = next((given[key] for key in _FOLDER_KEYS if isinstance(given.get(key), str)), "")
+    several = given.get("commands")
+    for command in several if type(several) is list else [given.get("command") or given.get("cmd")]:
+        yield from map(Touch._make, shell.touched(command, folder))

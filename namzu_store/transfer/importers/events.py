@@ -43,6 +43,11 @@ class Message(Struct, gc=False):
     """A copy from another session. It makes no title, and its turn and tool calls do not count."""
     branch: str | None = None
     """The git branch. None is no change."""
+    part_of: str | None = None
+    """The key of the message that this one was split from, which the first release kept whole.
+
+    Context that is split from a prompt comes just before it, and opens the turn in its stead.
+    """
 
 
 class Call(Struct, gc=False):

@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
-from typing import Any, Generic, TypeVar
+from typing import IO, Any, Generic, TypeVar
 
 import msgspec
 
@@ -86,14 +86,22 @@ def only_grew(path: str, since: Position) -> bool:
     return position(path, (since.offset, since.line)) == since
 
 
+def _open(path: str) -> IO[bytes]:
+    return open(path, "rb", buffering=1 << 16)
+
+
 def records(
-    path: str, shape: type[T], problems: list[Problem], since: Position = START
+    path: str,
+    shape: type[T],
+    problems: list[Problem],
+    since: Position = START,
+    opener: Callable[[str], IO[bytes]] = _open,
 ) -> Iterator[Record[T]]:
     """The records from a position on, also where several share a line.
 
     No record's `end` lies in or after an unfinished last line, so that is read again next time.
     """
-    with open(path, "rb", buffering=1 << 16) as file:
+    with opener(path) as file:
         end = file.seek(since.offset)
         lines = iter(lambda: file.readline(MAX_SOURCE_LINE + 1), b"")
         for number, line in enumerate(lines, since.line):

@@ -33,6 +33,7 @@ class Recorder:
     Attributes:
         written: The last record and time of each message that was new, by the message's id.
         lacks_context: Whether the source has returned to a branch that the log has left out.
+        lacks_ending: Whether the last turn ended badly after an import had closed it as completed.
     """
 
     def __init__(
@@ -50,12 +51,14 @@ class Recorder:
         self._grouper = TurnGrouper(prompted=self._position.is_prompted)
         self._title = ""
         self._has_changed_earlier_turn = False
+        self._is_wrapper = False
         self._bookmark: tuple[bytes, Position] | None = None
         self._records_since: set[str] = set()
         self._calls_since: set[str] = set()
         self.written: dict[str, tuple[str, str]] = {}
         self.unknown: Counter[str] = Counter()
         self.lacks_context = False
+        self.lacks_ending = False
 
     @property
     def changed(self) -> bool:
@@ -78,8 +81,7 @@ class Recorder:
             case events.RunningCost():
                 self._running_cost(event)
             case events.TurnEnd():
-                self._out.at = event.at or self._out.at
-                self._out.end(event.status, event.error)
+                self._end_turn(event)
             case events.Title():
                 self._title = foreign.title(event.text) or self._title
             case events.Unknown():
@@ -149,10 +151,17 @@ class Recorder:
         crosses = message.is_inherited != self._position.is_inherited
         if crosses:
             self._position.is_inherited, self._grouper = message.is_inherited, TurnGrouper()
-        return self._grouper.starts_turn(message.is_prompt) or crosses
+        was_wrapper, self._is_wrapper = (
+            self._is_wrapper,
+            bool(message.part_of and message.is_context),
+        )
+        opens = self._is_wrapper or (message.is_prompt and not was_wrapper)
+        return self._grouper.starts_turn(opens) or crosses
 
     def _message(self, message: events.Message) -> None:
         out = self._out
+        if message.part_of and _message_id(message.part_of) in self._stored.summed:
+            return
         if starts := self._starts_turn(message):
             out.end()
         record_id, out.at = self._new("message", message.key), message.at
@@ -179,6 +188,13 @@ class Recorder:
             out.write(out.fact("session", {"branch": branch}))
         if is_first:
             out.spend_early()
+
+    def _end_turn(self, ending: events.TurnEnd) -> None:
+        out = self._out
+        out.at = ending.at or out.at
+        if ending.at and ending.status != "completed" and out.turn is None:
+            self.lacks_ending |= "" < self._stored.completed_at < ending.at
+        out.end(ending.status, ending.error)
 
     def _call(self, call: events.Call) -> None:
         if self._position.is_summed:

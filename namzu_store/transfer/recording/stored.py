@@ -34,6 +34,8 @@ class Stored(Struct, array_like=True):
     has_turns: bool = False
     ends_on_start: bool = False
     open_turn_spent: Spend = NOTHING
+    completed_at: str = ""
+    """When the last turn ended, if it ended well."""
 
 
 def is_ours(record: r.Record) -> bool:
@@ -75,6 +77,7 @@ class Survey:
         stored.revision, stored.branch = state.traits.imported, state.traits.branch
         if turn := state.totals.last:
             stored.open_turn_spent = turn.spent.beyond(turn.earlier)
+            stored.completed_at = (turn.status == "completed" and turn.ended_at) or ""
 
     def _records(self, log: LogFile) -> Iterator[r.Record]:
         for batch in log.batches():

@@ -99,6 +99,7 @@ class TurnWriter:
         turn, self.turn = self.turn, None
         if turn is None:
             return
+        self._stored.completed_at = self.at if status == "completed" else ""
         took = datetime.fromisoformat(self.at) - datetime.fromisoformat(turn.started_at)
         ended = status if status in ("completed", "cancelled") else "failed"
         milliseconds = max(0, int(took.total_seconds() * 1000))

@@ -15,11 +15,12 @@ _HEADER = re.compile(
     r"(?:(?:Chunk ID|Wall time|Original token count|Total output lines):? [^\n]*\n)*"
 )
 _VERDICT = re.compile(
-    r"(?:Exit code:|Process exited with code) -?[1-9]|Script (?:failed|terminated)\b|aborted by user"
-    r"|aborted$|failed in sandbox|execution error:|command timed out|unsupported (?:custom tool )?call"
-    r"|failed to parse function arguments|apply_patch verification failed|patch rejected"
-    r"|(?:exec command )?rejected by user|(?:exec_command|write_stdin|collab \w+) failed"
-    r"|unable to (?:locate|read|process) image|tool call error:|user (?:rejected|cancelled) MCP"
+    r"(?:Exit code:|Process exited with code) -?[1-9]|Script (?:failed|terminated)\b"
+    r"|aborted(?: by user|$)|failed in sandbox|execution error:|command timed out"
+    r"|unsupported (?:custom tool )?call|failed to parse function arguments"
+    r"|apply_patch verification failed|patch rejected|(?:exec command )?rejected by user"
+    r"|(?:exec_command|write_stdin|collab \w+) failed|unable to (?:locate|read|process) image"
+    r"|tool call error:|user (?:rejected|cancelled) MCP"
 )
 
 

@@ -44,7 +44,7 @@ def is_compressed(path: str) -> bool:
 
 
 def find(path: str, problems: list[Problem]) -> list[Unit]:
-    """A unit for each thread with a file at the path. The rest of it may be elsewhere in the home."""
+    """A unit for each thread with a file at the path. Its others may be elsewhere."""
     asked = _rollouts(path, problems)
     inside = _IN_A_HOME.fullmatch(path)
     home = inside[1] if inside else path

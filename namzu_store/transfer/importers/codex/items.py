@@ -92,6 +92,14 @@ class Items(Struct, array_like=True):
         return result | {"isError": True} if is_reported or failures.in_result(item) else result
 
 
+def name_of_sealed_task(item: dict[str, Any]) -> str:
+    """A task that is encrypted makes no title, but the agent that it is for has a name."""
+    content = item.get("content")
+    blocks = [item, *content] if isinstance(content, list) else [item]
+    is_sealed = any(foreign.text(block, "encrypted_content") for block in blocks)
+    return (foreign.text(item, "recipient") or "").rpartition("/")[2] if is_sealed else ""
+
+
 def _user(content: Any) -> Body:
     return {"role": "user", "content": responses.content_of(content)}
 

@@ -1,6 +1,7 @@
 """Turns a thread's lines into events, one line at a time."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from msgspec import Struct, field
 
@@ -9,7 +10,7 @@ from namzu_store.format import ids
 from namzu_store.transfer.importers.codex import kinds, usage
 from namzu_store.transfer.importers.codex.history import History, replacement_in
 from namzu_store.transfer.importers.codex.inheritance import Inheritance, Progress
-from namzu_store.transfer.importers.codex.items import Items, Piece
+from namzu_store.transfer.importers.codex.items import Items, Piece, name_of_sealed_task
 from namzu_store.transfer.importers.codex.rollouts import Line, Rollout
 from namzu_store.transfer.importers.events import Call, Event, Message, TurnEnd, Unknown
 
@@ -40,6 +41,10 @@ def needs_history(line: Line) -> bool:
     if line.type == "compacted":
         return replacement_in(line.payload) is None
     return line.type == "event_msg" and line.kind == "thread_rolled_back"
+
+
+def _fails_the_turn(error: dict[str, Any]) -> bool:
+    return not any(name in str(error.get("codex_error_info")) for name in _ERRORS_OUTSIDE_A_TURN)
 
 
 class Reader:
@@ -100,13 +105,15 @@ class Reader:
     ) -> Iterator[Event]:
         state = self.state
         state.at = self._at(line)
+        if state.ending and any(piece.is_prompt for piece in pieces):
+            yield state.ending
+            state.ending = None
         for piece in pieces:
             is_answer = piece.body["role"] == "assistant"
-            if state.ending and (piece.is_prompt or is_answer):
-                yield state.ending
-                state.ending = None
             if not (is_copy or piece.is_context):
                 self._inheritance.note_own_message(is_answer=is_answer)
+            if piece.is_prompt and not (is_copy or state.title):
+                state.title = name_of_sealed_task(line.payload)
             self.history.add(key + piece.suffix, piece)
             yield Message(
                 key + piece.suffix,
@@ -117,6 +124,7 @@ class Reader:
                 model=state.model if piece.is_prompt or is_answer else None,
                 is_inherited=is_copy,
                 branch=state.branch,
+                part_of=key if piece.suffix else None,
             )
 
     def _event(self, line: Line, is_copy: bool) -> Iterator[Event]:
@@ -127,15 +135,15 @@ class Reader:
                 if spent.tokens and not (is_copy or self._inheritance.is_replayed_count(line)):
                     at, total = self._at(line), usage.total_in(event)
                     yield Call(f"{at}/{total.tokens}", at, state.model, spent, is_sum)
-            case "turn_aborted":
+            case "turn_aborted" if not is_copy:
                 state.ending = TurnEnd("cancelled", self._at(line))
-            case "task_complete" | "turn_complete" if event.get("error"):
+            case "task_complete" | "turn_complete" if event.get("error") and not is_copy:
                 said = foreign.text(event, "error", "message") or ""
                 state.ending = TurnEnd("error", self._at(line), said)
-            case "error" if not any(
-                name in str(event.get("codex_error_info")) for name in _ERRORS_OUTSIDE_A_TURN
-            ):
-                state.ending = TurnEnd("error", self._at(line), foreign.text(event, "message") or "")
+            case "error" if _fails_the_turn(event) and not is_copy:
+                state.ending = TurnEnd(
+                    "error", self._at(line), foreign.text(event, "message") or ""
+                )
             case "thread_rolled_back":
                 turns = foreign.count(event, "num_turns")
                 yield from self.history.roll_back(turns, self._key(line), self._at(line))
