@@ -221,8 +221,8 @@ def _still_holds(scope: Scope, seen: _Seen, options: _Options) -> bool:
     def is_there(path: str) -> bool:
         return os.access(path, os.F_OK) or os.access(layout.tombstone_of(path), os.F_OK)
 
-    is_wanted_again = options.restore and seen.deleted
-    return not is_wanted_again and all(is_there(f"{scope.home.path}/{log}") for log in seen.logs)
+    # A reading from a bookmark may have passed a deleted sub-agent without counting it.
+    return not options.restore and all(is_there(f"{scope.home.path}/{log}") for log in seen.logs)
 
 
 def _run(
@@ -264,7 +264,7 @@ def _import(
 ) -> Iterator[_Done]:
     for unit, signature in units:
         name, seen, is_final = unit.files[0], _Seen(signature, [], []), True
-        counts, unknown = Counter[str](), Counter[str]()
+        counts, unknown, sessions = Counter[str](), Counter[str](), list[SessionImport]()
         try:
             for found in _source(source).read(unit, seen.problems, StoredImports(scope)):
                 if isinstance(found, Unknown):
@@ -280,11 +280,14 @@ def _import(
                 else:
                     session = SessionImport(owner, found, name, seen.problems)
                     recorded = session.run(dry_run=options.dry_run, restore=options.restore)
+                    sessions.append(session)
                     counts.update({recorded.outcome: 1, "messages": recorded.messages})
                     unknown.update(recorded.unknown)
                     seen.deleted += recorded.outcome == "deleted"
                     if place := scope.home.finder.locate(session.id):
                         seen.logs.append(scope.home.relative(place.path))
+            for session in sessions:
+                session.save_bookmark()
         except StorageError:
             raise
         except (NamzuError, OSError) as error:

@@ -12,6 +12,7 @@ from namzu_store.engine.finder import Place
 from namzu_store.engine.journal import Journal
 from namzu_store.engine.scope import Scope
 from namzu_store.errors import InvalidInputError, RefusedError
+from namzu_store.format.chain import Head
 from namzu_store.format.lineage import Claim
 from namzu_store.format.state import Traits
 from namzu_store.log import deletions
@@ -43,6 +44,7 @@ class SessionImport:
     ) -> None:
         self._scope, self._session, self._source, self._problems = scope, session, source, problems
         self.id = scope.tenant.session_id(session.ref)
+        self._bookmark: tuple[str, Head, Bookmark | None] | None = None
 
     def run(self, *, dry_run: bool, restore: bool) -> Recorded:
         """With `restore`, also if the user has deleted the session."""
@@ -65,7 +67,13 @@ class SessionImport:
             return _grown(recorder)._replace(outcome="updated") if is_outdated else _grown(recorder)
         has_writer = (own := home.journals.of_writers.get(self.id)) and not own.appender.closed
         with home.journals.editing(self.id, _WRITER_WAIT) as journal:
-            return self._resume(journal) or self._compare(journal, may_replace=not has_writer)
+            resumed = None if restore else self._resume(journal, may_replace=not has_writer)
+            return resumed or self._compare(journal, may_replace=not has_writer)
+
+    def save_bookmark(self) -> None:
+        """Only once its whole unit is recorded: the lines that it passes may hold sub-agents."""
+        if self._bookmark:
+            bookmarks.save(*self._bookmark)
 
     def _was_deleted(self) -> bool:
         """A sub-agent that came after its parent was deleted goes the same way."""
@@ -129,10 +137,10 @@ class SessionImport:
         new, thread = self._opening(), self._session.thread
         with create.root(self._scope, new, thread, writer=False) as journal, journal.batch():
             recorder, bookmark = self._record(journal, Survey())
-        bookmarks.save(journal.path, journal.appender.head, bookmark)
+        self._bookmark = journal.path, journal.appender.head, bookmark
         return recorder
 
-    def _resume(self, journal: Journal) -> Recorded | None:
+    def _resume(self, journal: Journal, *, may_replace: bool) -> Recorded | None:
         resume = self._session.resume
         last = bookmarks.load(journal.path, journal.appender.head) if resume else None
         given = resume(last.source_state) if resume and last else None
@@ -142,8 +150,9 @@ class SessionImport:
         survey.stored = last.stored
         with journal.batch():
             recorder, bookmark = self._record(journal, survey, given, last.position)
-        bookmarks.save(journal.path, journal.appender.head, bookmark)
-        return _grown(recorder)
+        self._bookmark = journal.path, journal.appender.head, bookmark
+        is_wrong = may_replace and recorder.lacks_ending
+        return self._corrected(journal, recorder) if is_wrong else _grown(recorder)
 
     def _compare(self, journal: Journal, *, may_replace: bool) -> Recorded:
         with journal.read() as log:
@@ -156,11 +165,16 @@ class SessionImport:
                 may_replace = False
         with journal.batch():
             recorder, bookmark = self._record(journal, survey)
-        if may_replace and recorder.lacks_context:
-            with journal.read() as log:
-                if replaced := self._replace(journal, log, Survey(log)):
-                    return replaced._replace(messages=len(recorder.written))
-        bookmarks.save(journal.path, journal.appender.head, bookmark)
+        self._bookmark = journal.path, journal.appender.head, bookmark
+        is_wrong = may_replace and (recorder.lacks_context or recorder.lacks_ending)
+        return self._corrected(journal, recorder) if is_wrong else _grown(recorder)
+
+    def _corrected(self, journal: Journal, recorder: Recorder) -> Recorded:
+        """For what no further record can put right."""
+        with journal.read() as log:
+            survey = Survey(log)
+            if survey.is_replaceable and (replaced := self._replace(journal, log, survey)):
+                return replaced._replace(messages=len(recorder.written))
         return _grown(recorder)
 
     def _replace(self, old: Journal, log: LogFile, survey: Survey) -> Recorded | None:
@@ -176,7 +190,7 @@ class SessionImport:
                 if now_id != record_id and now_at < at:
                     return None
             new.swap()
-        bookmarks.save(old.path, new.journal.appender.head, bookmark)
+        self._bookmark = old.path, new.journal.appender.head, bookmark
         added = recorder.written.keys() - survey.messages.keys()
         return Recorded("updated", len(added), recorder.unknown)
 

@@ -164,6 +164,12 @@ def test_a_compressed_rollout_is_read_as_far_as_it_is_whole(store, end):
     assert context(store, rollout) == ["one", "ONE"]
 
 
+@pytest.fixture
+def long_logs(monkeypatch):
+    """A log is checked whole unless it is long."""
+    monkeypatch.setattr("namzu_store.engine.journals.CHECKED_WHOLE_UP_TO", 16 << 10)
+
+
 def long_rollout(turns):
     rollout = Rollout()
     for number in range(turns):
@@ -177,7 +183,7 @@ def bytes_to_import(store):
     return work["bytes read"]
 
 
-def test_a_rename_reads_no_rollout_again(store):
+def test_a_rename_reads_no_rollout_again(store, long_logs):
     renamed, other = long_rollout(60), long_rollout(60)
     imported(store, renamed, other)
     names = [{"id": renamed.id, "thread_name": name} for name in ("Old", "Cart totals")]
@@ -186,7 +192,7 @@ def test_a_rename_reads_no_rollout_again(store):
     assert store.get(renamed.id).title == "Cart totals"
 
 
-def test_one_more_line_costs_the_same_in_a_long_rollout(store):
+def test_one_more_line_costs_the_same_in_a_long_rollout(store, long_logs):
     costs = []
     for turns in (10, 200):
         rollout = long_rollout(turns).roll_back(1).turn("more")
