@@ -3,10 +3,9 @@
 import asyncio
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from datetime import datetime
-from itertools import islice
 from typing import Any
 
 from claude_agent_sdk import (
@@ -82,8 +81,7 @@ class NamzuSessionStore(SessionStore):
         if "subpath" in key and next(conversation.values(), None) is None:
             self._attach(key, conversation, cwd)
         with conversation.writing() as session:
-            # A retried batch is among the last few. `load` drops any older repeat.
-            recent = list(islice(conversation.values(), _RECENT_BATCHES))
+            recent = list(_batches_since(conversation, min(_times(entries), default="")))
             entries = _unseen(
                 entries, {e.get("uuid") for batch in recent for e in batch["entries"]}
             )
@@ -186,6 +184,22 @@ class NamzuSessionStore(SessionStore):
         await to_the_end(remove)
 
 
+def _times(entries: list[Any]) -> Iterator[str]:
+    found = (times.when(entry.get("timestamp"), "") for entry in entries if entry.get("uuid"))
+    return filter(None, found)
+
+
+def _batches_since(conversation: Conversation, at: str) -> Iterator[Any]:
+    """Newest first, and a few more. A line that is retried or replayed keeps its time."""
+    spare = _RECENT_BATCHES
+    for batch in conversation.values():
+        yield batch
+        newest = max(_times(batch["entries"]), default=None)
+        spare -= not at or (newest is not None and newest <= at)
+        if not spare:
+            return
+
+
 def _unseen(entries: list[Any], seen: set[Any]) -> list[Any]:
     """An entry's `uuid` is its idempotency key; one with none is always new."""
     new = []
@@ -215,21 +229,22 @@ def _mirror(session: SessionWriter, entries: list[Any], billed: dict[str, Any]) 
 
 
 def _calls(line: claude.Line, counter: claude.CallCounter) -> list[dict[str, Any]]:
-    """What a line of an answer adds to its call. A fork's copy of one adds nothing."""
-    call = foreign.name(line.message, "id") or foreign.name(line.uuid)
-    usage = claude.usage_of(line.message)
-    more = counter.add(call, usage) if call else usage
-    if line.forked_from or not more.tokens:
-        return [{}] if line.forked_from else []
-    at = times.when(line.timestamp, "")
-    return [
-        {
-            "prompt_tokens": more.prompt,
-            "completion_tokens": more.completion,
-            "cached_tokens": more.cached,
-            "cache_write_tokens": more.cache_write,
-            "cache_write_1h_tokens": more.cache_write_1h,
-            "at": datetime.fromisoformat(at) if at else None,
-            "call_id": call,
-        }
-    ]
+    """What a line of an answer adds to its calls. A fork's copy of one adds nothing."""
+    named = foreign.name(line.message, "id") or foreign.name(line.uuid)
+    at, found = times.when(line.timestamp, ""), []
+    for call, model, usage in claude.calls_of(named or "", line.message):
+        more = counter.add(call, usage) if named else usage
+        if more.tokens:
+            found.append(
+                {
+                    "model": model,
+                    "prompt_tokens": more.prompt,
+                    "completion_tokens": more.completion,
+                    "cached_tokens": more.cached,
+                    "cache_write_tokens": more.cache_write,
+                    "cache_write_1h_tokens": more.cache_write_1h,
+                    "at": datetime.fromisoformat(at) if at else None,
+                    "call_id": named and call,
+                }
+            )
+    return [{}] if line.forked_from else found

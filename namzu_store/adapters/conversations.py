@@ -85,7 +85,7 @@ def mirror(session: SessionWriter, messages: Iterable[Said]) -> list[str]:
         for said in (first, *rest):
             message_ids.append(turn.prompt_id if said is first else turn.add_message(said.body))
             for call in said.calls:
-                turn.add_usage(model=said.model, **call)
+                turn.add_usage(**{"model": said.model, **call})
         turn.complete("")
     return message_ids
 

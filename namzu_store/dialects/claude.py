@@ -232,10 +232,6 @@ def calls_of(call: str, message: dict[str, Any]) -> list[tuple[str, str | None, 
     return calls
 
 
-def usage_of(message: dict[str, Any]) -> Usage:
-    return _usage(message.get("usage"))
-
-
 def _usage(usage: object) -> Usage:
     """`input_tokens` leaves out cache reads and writes, and our prompt tokens include them."""
     cached = foreign.count(usage, "cache_read_input_tokens")

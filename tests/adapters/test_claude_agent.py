@@ -59,3 +59,26 @@ def test_transcripts_are_readable_sessions_and_retries_add_nothing(store, home):
 
     asyncio.run(scenario())
     assert on_disk(home, "zebrafish") == []
+
+
+def append(store, transcript, *batches):
+    key = {"project_key": "shop", "session_id": transcript.id}
+    for batch in batches:
+        asyncio.run(NamzuSessionStore(store).append(key, batch))
+    (session,) = store.sessions()
+    return session
+
+
+def test_history_that_is_replayed_much_later_adds_nothing(store):
+    t = Claude().turn("one").turn("two").turn("three")
+    titles = [[{"type": "ai-title", "aiTitle": "Its"}]] * 5
+    session = append(store, t, *([line] for line in t.lines), *titles, t.lines[:5], t.lines[-1:])
+    assert (session.turns, session.messages, session.tokens) == (3, 15, 600)
+
+
+def test_an_advisors_tokens_count_on_its_own_model(store):
+    t = Claude().turn("one")
+    advice = {"type": "advisor_message", "model": "wise", "input_tokens": 7}
+    t.lines[-1]["message"]["usage"]["iterations"] = [advice]
+    append(store, t, t.lines)
+    assert {row.key: row.tokens for row in store.stats("model")} == {"m": 200, "wise": 7}
