@@ -145,7 +145,7 @@ def _renamed(head: Head) -> Head:
 
 def _nearest(head: Head, calls: Iterable[str], repeated: dict[str, str]) -> str | None:
     """A file that begins with a repeat is a fork of the last session that it repeats."""
-    original = repeated.get(head.root)
+    original = None if head.is_root_meta else repeated.get(head.root)
     for call in calls:
         if call not in repeated:
             break

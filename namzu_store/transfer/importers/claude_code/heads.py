@@ -32,6 +32,8 @@ class Head(NamedTuple):
     """The id in its lines, which for a sub-agent or a copy is that of another session."""
     agent: str | None
     forked_from: str | None
+    is_root_meta: bool
+    """Such a line is repeated in files that are no forks."""
 
     @property
     def root_ref(self) -> ExternalRef:
@@ -45,10 +47,8 @@ def head_of(path: str) -> Head | None:
     lines = (record.value for record in files.records(path, Line, []))
     cwd = opened_at = None
     for first in lines:
-        cwd, opened_at = (
-            cwd or foreign.text(first.cwd),
-            opened_at or times.when(first.timestamp, ""),
-        )
+        cwd = cwd or foreign.text(first.cwd)
+        opened_at = opened_at or times.when(first.timestamp, "")
         if first.speaks and isinstance(first.message, dict):
             break
     else:
@@ -63,4 +63,4 @@ def head_of(path: str) -> Head | None:
     at = times.when(first.timestamp, "") or opened_at or files.modified(path)
     root = (foreign.text(first.uuid) or name)[:100]
     original = foreign.text(first.forked_from, "sessionId")
-    return Head(name, root, cwd, at, opened_at or at, session, agent, original)
+    return Head(name, root, cwd, at, opened_at or at, session, agent, original, bool(first.is_meta))

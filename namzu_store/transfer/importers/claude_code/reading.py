@@ -135,9 +135,7 @@ class _Pass:
     def _note_title(self, line: Line) -> None:
         title, current = line.title(), self._transcript.state
         if title and (leaf := foreign.text(line.leaf_uuid)) and line.type == "summary":
-            self._summaries.append(
-                (leaf, foreign.title(title[1]))
-            )  # of the session that has the leaf
+            self._summaries.append((leaf, foreign.title(title[1])))
         elif title and title[0] >= current.title[0]:
             current.title = title[0], foreign.title(title[1])
 

@@ -88,6 +88,11 @@ class Transcript:
         self._end_answer()
         if not self._awaits_results:  # which are written first
             self._hand_over_queued()
+        if self.state.is_inherited is None and not any(
+            message.is_inherited and message.is_prompt for message, _ in self._waiting
+        ):
+            for message, _ in self._waiting:  # `/clear` repeats a caveat, which makes no fork
+                message.is_inherited = False
 
     def _set_mark(self, uuid: str, *, release: bool) -> None:
         if release:
@@ -251,11 +256,8 @@ class Transcript:
             self.held.append(Call(call, state.at, model, spent))
             tokens += used.tokens
         if (more := tokens - self.tokens[self._call]) > 0:
-            self.tokens[self._call], state.unpaid, state.has_paid = (
-                tokens,
-                state.unpaid + more,
-                True,
-            )
+            self.tokens[self._call], state.has_paid = tokens, True
+            state.unpaid += more
             began, before = self._turns.pop() if self._turns else (state.at, 0)
             self._turns.append((began, before + more))
 
