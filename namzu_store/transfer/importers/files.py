@@ -182,5 +182,18 @@ def walk(path: str, problems: list[Problem], sparing: tuple[str, ...] = ()) -> l
     return sorted(found)
 
 
+def children(folder: str, problems: list[Problem]) -> list[str]:
+    """The files and folders directly in a folder. One that is not there has none."""
+    try:
+        names = os.listdir(folder)
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+    except OSError as error:
+        scan.raise_unless_unreadable(error)
+        report(problems, folder, None, error.strerror)
+        return []
+    return [os.path.join(folder, name) for name in sorted(names) if not name.startswith("._")]
+
+
 def modified(path: str) -> str:
     return times.from_milliseconds(max(0, os.stat(path).st_mtime_ns // 1_000_000))
