@@ -14,7 +14,7 @@ from namzu_store.cli.terminal import styled
 from namzu_store.render.text import clipped, flat, width
 
 
-def print_hits(hits: Iterable[Hit], around: Callable[[Hit], Excerpt | None]) -> None:
+def print_hits(hits: Iterable[Hit], around: Callable[[Hit], Excerpt | None] | None = None) -> None:
     """Sessions come in the order of their best hits."""
     sessions: dict[str, list[Hit]] = {}
     for hit in hits:
@@ -25,7 +25,7 @@ def print_hits(hits: Iterable[Hit], around: Callable[[Hit], Excerpt | None]) -> 
         click.echo("\n" * bool(number) + styled(clipped(title, room) if room else title, bold=True))
         for hit in group:
             _print_hit(hit, room)
-            if excerpt := around(hit):
+            if around and (excerpt := around(hit)):
                 for line in in_brief(excerpt, room and room - 4):
                     click.echo(f"    {line}")
 
