@@ -268,7 +268,7 @@ def test_what_takes_a_view_neither_shows_nor_changes_another_tenants(store, home
 def fill_every_table(view):
     id = chat(view, ref=REF, thread="t", tags=["x"], workspace=WorkspaceSpec("shared"))
     with view.resume(id) as session, session.turn("more") as turn:
-        turn.tool_result(turn.tool_call("tool", {}), "done")
+        turn.tool_result(turn.tool_call("Read", {"file_path": "/work/a.py"}), "done")
         turn.checkpoint()
     view.delegation.handoff(id, "x", expected_version=0)
     with view.create_session("/work") as session:
