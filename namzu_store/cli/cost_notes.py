@@ -4,9 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from namzu_store import InvalidInputError, Session, StatsRow, View
-from namzu_store.render.costs import Cost
-
-ESTIMATE = "~ is an estimate from list prices."
+from namzu_store.render.costs import ESTIMATE, Cost
 
 
 def of_rows(rows: Sequence[StatsRow]) -> list[str]:

@@ -9,6 +9,7 @@ from namzu_store.render.text import counted
 
 Priced = Session | StatsRow | TreeNode | TurnInfo
 
+ESTIMATE = "~ is an estimate from list prices."
 _NAMED_MODELS = 8
 
 

@@ -59,6 +59,7 @@ def test_starting_loads_no_extra_and_no_writer(monkeypatch):
         "pathlib",
         "logging",
         "agents",
+        "mcp",
         "namzu_store.engine.journal",
     }
 
