@@ -2,7 +2,7 @@
 
 - New ones write a `session.usage_record` for each call.
 - Earlier ones give only an answer's output, and sums by model when they shut down. The sums are of
-  that run alone or, from some release on, of all runs.
+  that run alone (1.0.64), or of all runs (1.0.70).
 - A compaction's call is in neither, only in its own line.
 
 Its `cost` counts premium requests, not dollars.
@@ -30,10 +30,16 @@ def spent(usage: object) -> Spend:
     )
 
 
+def _output_tokens(answer: dict[str, Any]) -> int:
+    """An answer may be several lines, of which the last one counts."""
+    is_last = foreign.count(answer, "chunkIndex") + 1 >= foreign.count(answer, "chunkCount")
+    return foreign.count(answer, "outputTokens") if is_last else 0
+
+
 def output_of(answer: dict[str, Any]) -> tuple[str | None, Spend]:
     """Nothing unless the answer names its model, from whose sum it must later be taken off."""
     model = foreign.name(answer, "model")
-    return model, spend.of_call(0, foreign.count(answer, "outputTokens") if model else 0)
+    return model, spend.of_call(0, _output_tokens(answer) if model else 0)
 
 
 class Sums(msgspec.Struct, array_like=True):
@@ -43,7 +49,8 @@ class Sums(msgspec.Struct, array_like=True):
     """
 
     has_records: bool = False
-    outputs: dict[str, Spend] = {}
+    outputs: dict[str, int] = {}
+    """The output of the answers since the last shutdown, by their model (empty if unnamed)."""
     totals: dict[str, Spend] = {}
 
     def note(self, line: Line) -> None:
@@ -52,9 +59,9 @@ class Sums(msgspec.Struct, array_like=True):
         elif line.type == "session.resume":
             self.has_records, self.outputs = False, {}
         elif line.type == "assistant.message" and not self.has_records:
-            model, output = output_of(line.data)
-            if model and output.tokens:
-                self.outputs = self.outputs | {model: self.outputs.get(model, NOTHING).plus(output)}
+            model = foreign.name(line.data, "model") or ""
+            output = self.outputs.get(model, 0) + _output_tokens(line.data)
+            self.outputs = self.outputs | {model: output}
 
     def uncounted(self, shutdown: dict[str, Any]) -> Iterator[tuple[str, Spend]]:
         metrics = shutdown.get("modelMetrics")
@@ -63,13 +70,18 @@ class Sums(msgspec.Struct, array_like=True):
             for model, metric in (metrics.items() if isinstance(metrics, dict) else ())
             if isinstance(metric, dict)
         }
-        before = self.totals if _is_cumulative(shutdown) else {}
+        before = self.totals if self._are_cumulative(totals) else {}
         outputs, self.outputs, self.totals = self.outputs, {}, totals
         for model, total in () if self.has_records else totals.items():
-            more = total.beyond(before.get(model, NOTHING)).beyond(outputs.get(model, NOTHING))
-            if more.tokens:
-                yield model, more
+            more = total.beyond(before.get(model, NOTHING))
+            output = min(more.completion, outputs.get(model, 0))
+            if more.tokens > output:
+                yield model, more.minus(spend.of_call(0, output))
 
-
-def _is_cumulative(shutdown: dict[str, Any]) -> bool:
-    return "eventsFileSizeBytes" in shutdown
+    def _are_cumulative(self, totals: dict[str, Spend]) -> bool:
+        """No field says so, but then they have the earlier output beside that of this run."""
+        if any(old.beyond(totals.get(model, NOTHING)).tokens for model, old in self.totals.items()):
+            return False
+        earlier = sum(total.completion for total in self.totals.values())
+        beside = sum(total.completion for total in totals.values()) - sum(self.outputs.values())
+        return beside >= earlier / 2
