@@ -11,7 +11,7 @@ from namzu_store.transfer.importers.codex import folders, rollouts
 from namzu_store.transfer.importers.codex.folders import Hint
 from namzu_store.transfer.importers.codex.rollouts import Rollout
 from namzu_store.transfer.importers.codex.threads import Thread
-from namzu_store.transfer.importers.events import Found, Parent, SourceSession
+from namzu_store.transfer.importers.events import Found, Parent, SourceSession, Unknown
 from namzu_store.transfer.importers.source import EarlierImports, Source, Unit
 
 PROTOCOL = "codex"
@@ -54,6 +54,9 @@ def read(unit: Unit, problems: list[Problem], earlier: EarlierImports) -> Iterat
         own = sorted(by_id.values(), key=lambda one: (one.id != one.thread, one.at, one.id))
         if any(rollout.has_messages for rollout in own):
             yield _session(own[0], Thread(own, unit.hint, problems))
+        else:  # its messages may be of a kind that is new
+            events = Thread(own, unit.hint, []).events()
+            yield from (event for event in events if isinstance(event, Unknown))
 
 
 def _session(first: Rollout, thread: Thread) -> SourceSession:

@@ -14,7 +14,7 @@ from namzu_store.transfer.importers import files
 from namzu_store.transfer.importers.copilot.children import Child
 from namzu_store.transfer.importers.copilot.lines import Line
 from namzu_store.transfer.importers.copilot.transcript import Transcript
-from namzu_store.transfer.importers.events import Event, Found, Parent, SourceSession
+from namzu_store.transfer.importers.events import Event, Found, Parent, SourceSession, Unknown
 from namzu_store.transfer.importers.source import EarlierImports, Source, Unit
 from namzu_store.transfer.importers.turn_models import with_models
 
@@ -74,7 +74,8 @@ def _original(path: str) -> ExternalRef | None:
 def read(unit: Unit, problems: list[Problem], earlier: EarlierImports) -> Iterator[Found]:
     path = unit.files[0]
     opening = _opening(path, problems)
-    if opening is None:
+    if opening is None:  # its messages may be of a kind that is new
+        yield from (Unknown(one.type) for _, one in files.jsonl(path, Line, []) if not one.is_known)
         return
     (start, first), workspace = opening, _workspace(unit, problems)
     in_path = os.path.basename(path.removesuffix(f"/{_EVENTS}")).removesuffix(".jsonl")

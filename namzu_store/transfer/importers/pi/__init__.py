@@ -8,7 +8,7 @@ from namzu_store import values
 from namzu_store.dialects import foreign, times
 from namzu_store.model import ExternalRef, Problem
 from namzu_store.transfer.importers import files
-from namzu_store.transfer.importers.events import Found, SourceSession
+from namzu_store.transfer.importers.events import Found, SourceSession, Unknown
 from namzu_store.transfer.importers.pi import messages
 from namzu_store.transfer.importers.pi.messages import Entry
 from namzu_store.transfer.importers.pi.transcript import Transcript
@@ -51,7 +51,9 @@ def _header(path: str, problems: list[Problem]) -> Entry | None:
 def read(unit: Unit, problems: list[Problem], earlier: EarlierImports) -> Iterator[Found]:
     path = unit.files[0]
     header = _header(path, problems)
-    if header is None:
+    if header is None:  # its messages may be of a kind that is new
+        events = Transcript(path, "", files.modified(path), [], is_fork=False).events()
+        yield from (event for event in events if isinstance(event, Unknown))
         return
     name = foreign.text(header, "id") or _id_in_name(path)
     at = times.when(header.get("timestamp"), files.modified(path))
