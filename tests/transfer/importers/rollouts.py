@@ -111,10 +111,6 @@ def imported(store, *rollouts):
     return store.get(rollouts[-1].id)
 
 
-def total(store, field):
-    return sum(getattr(row, field) for row in store.stats())
-
-
 def busy():
     """A thread in two rollouts, a fork and a sub-agent, with most kinds of line."""
     first = Rollout(with_records=True, git={"branch": "main"})

@@ -1,14 +1,16 @@
 """Codex's rollouts: what a line means. `test_codex_threads.py` has what spans lines and files."""
 
 import json
-import random
 
 import pytest
 
+from namzu_store.dialects.text import displayed
 from namzu_store.transfer import import_history
 from tests.support import contents, run, sample
 from tests.transcripts import write
-from tests.transfer.importers.rollouts import Rollout, busy, imported, total, usage
+from tests.transfer.importers import checks
+from tests.transfer.importers.checks import total
+from tests.transfer.importers.rollouts import Rollout, busy, imported, usage
 
 WRAPPER = "# Context from my IDE setup:\n\n## Active file: cart.py\n\n## My request for Codex:\n"
 
@@ -201,26 +203,45 @@ def test_unknown_kinds_are_named_and_an_unknown_item_is_kept(store):
     assert len(store.search("walrus")) == 1
 
 
-def test_a_rollout_with_no_message_is_no_session(store):
-    Rollout().start().save()
-    assert import_history(store, "codex", "codex").added == 0
+def test_a_rollout_with_no_message_is_no_session_but_its_unknown_lines_are_named(store):
+    Rollout().start().add("speech").save()
+    report = import_history(store, "codex", "codex")
+    assert (report.added, report.unknown) == (0, {"speech": 1})
 
 
-def _places(value):
-    for key, part in value.items() if isinstance(value, dict) else enumerate(value):
-        yield value, key
-        if isinstance(part, dict | list):
-            yield from _places(part)
+def test_a_bad_line_costs_only_itself(store):
+    path = (rollout := Rollout().turn("one").turn("two")).save()
+    lines = path.read_bytes().splitlines(keepends=True)
+    lines[3] = lines[3][:40] + b"\xff\0\n"
+    path.write_bytes(b"".join(lines))
+    assert len(import_history(store, "codex", "codex").unreadable) == 1
+    assert contents(store.messages(rollout.id)) == ["one", "two", "TWO"]
+    assert total(store, "tokens") == 200
+
+
+def test_an_answer_with_no_usage_has_an_unknown_cost(store):
+    s = imported(store, Rollout().start().say("user", "one").say("assistant", "ok"))
+    assert (s.cost, s.estimated_cost, s.turns_without_usage) == (None, None, 1)
+
+
+def test_reasoning_is_kept(store):
+    rollout = Rollout().start().say("user", "one")
+    rollout.item("reasoning", summary=[{"type": "summary_text", "text": "hmm"}]).answer()
+    thought = store.messages(imported(store, rollout).id)[1]
+    assert displayed(thought) == ("hmm", "")
+
+
+def test_a_variable_moves_the_folder_and_resume_names_the_thread(store, home, monkeypatch):
+    (first := Rollout().turn("one")).save()
+    first.go_on(first.place()).turn("two").save()
+    monkeypatch.setenv("CODEX_HOME", "codex")
+    assert import_history(store, "codex").added == 1
+    assert f"codex resume {first.id}" in run(home, "resume", first.id).stdout
 
 
 @pytest.mark.parametrize("seed", range(8))
 def test_no_shape_of_a_field_stops_an_import(store, seed):
-    rng, rollouts = random.Random(seed), busy()
-    for rollout in rollouts:
-        for holder, key in list(_places(rollout.lines)):
-            if rng.random() < 0.06:
-                holder[key] = rng.choice([None, 7, -1.5, 10**30, True, "", "\ud83d", [], [{}], {}])
-        rollout.save()
+    checks.save_with_odd_fields(busy(), seed)
     Rollout().turn("whole").save()
     import_history(store, "codex", "codex")
     assert "whole" in [s.title for s in store.sessions()]

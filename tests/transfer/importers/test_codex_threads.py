@@ -6,13 +6,13 @@ from pathlib import Path
 
 import pytest
 
-import namzu_store
 from namzu_store.transfer import import_history
 from tests.logs import new_id
 from tests.support import contents
 from tests.transcripts import counts, facts, write
-from tests.transfer.importers.rollouts import Rollout, busy, imported, total
-from tests.work import Meter
+from tests.transfer.importers import checks
+from tests.transfer.importers.checks import total
+from tests.transfer.importers.rollouts import Rollout, busy, imported
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -164,12 +164,6 @@ def test_a_compressed_rollout_is_read_as_far_as_it_is_whole(store, end):
     assert context(store, rollout) == ["one", "ONE"]
 
 
-@pytest.fixture
-def long_logs(monkeypatch):
-    """A log is checked whole unless it is long."""
-    monkeypatch.setattr("namzu_store.engine.journals.CHECKED_WHOLE_UP_TO", 16 << 10)
-
-
 def long_rollout(turns):
     rollout = Rollout()
     for number in range(turns):
@@ -177,18 +171,12 @@ def long_rollout(turns):
     return rollout
 
 
-def bytes_to_import(store):
-    with Meter().counting() as work:
-        assert import_history(store, "codex", "codex").updated == 1
-    return work["bytes read"]
-
-
 def test_a_rename_reads_no_rollout_again(store, long_logs):
     renamed, other = long_rollout(60), long_rollout(60)
     imported(store, renamed, other)
     names = [{"id": renamed.id, "thread_name": name} for name in ("Old", "Cart totals")]
     write("codex/session_index.jsonl", names)
-    assert bytes_to_import(store) < other.save().stat().st_size / 4
+    assert checks.bytes_to_import(store, "codex") < other.save().stat().st_size / 4
     assert store.get(renamed.id).title == "Cart totals"
 
 
@@ -198,27 +186,11 @@ def test_one_more_line_costs_the_same_in_a_long_rollout(store, long_logs):
         rollout = long_rollout(turns).roll_back(1).turn("more")
         imported(store, rollout)
         rollout.say("user", "one more").save()
-        costs.append(bytes_to_import(store))
+        costs.append(checks.bytes_to_import(store, "codex"))
         assert context(store, rollout)[-3:] == ["more", "MORE", "one more"]
     assert costs[1] < 1.2 * costs[0]
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("with_bookmarks", [False, True])
-def test_importing_line_by_line_gives_what_one_import_does(
-    store, tmp_path, monkeypatch, with_bookmarks
-):
-    def state(opened):
-        ids = sorted(s.id for s in opened.sessions(children=True))
-        turns = [[(turn.status, turn.tokens) for turn in opened.turns(id)] for id in ids]
-        return [facts(opened, id) for id in ids], turns, opened.stats()
-
-    if with_bookmarks:
-        monkeypatch.setattr("namzu_store.transfer.recording.bookmarks._WORTH_KEEPING", 0)
-    for number, rollout in enumerate(busy()):
-        for lines in range(1, len(rollout.lines) + 1):
-            rollout.save(lines=lines)
-            assert import_history(store, "codex", "codex").unreadable == []
-            with namzu_store.open(tmp_path / f"{number}-{lines}") as fresh:
-                import_history(fresh, "codex", "codex")
-                assert state(store) == state(fresh), rollout.lines[lines - 1]
+def test_importing_line_by_line_gives_what_one_import_does(store, either_reading):
+    checks.assert_steps_equal_fresh_imports(store, "codex", busy())

@@ -9,6 +9,7 @@ import namzu_store
 from namzu_store.transfer import import_history
 from tests.support import CLI, ROOT, contents, say
 from tests.transcripts import Claude, Codex, counts
+from tests.transfer.importers import rollouts
 
 FIRST_RELEASE = "ea60044"
 pytestmark = pytest.mark.slow
@@ -78,6 +79,20 @@ def test_a_whole_source_gives_what_a_fresh_import_would(earlier, home, tmp_path,
         assert everything(store) == fresh(tmp_path, source) and store.verify() == []
         assert (store.get(made.id).title, store.get(made.id).tags) == ("Mine", ("keep",))
         assert counts(import_history(store, source, "source")) == (0, 0, 1, 0)
+
+
+def test_codex_threads_with_wrappers_failures_forks_and_reverts_are_corrected(
+    earlier, store, tmp_path
+):
+    first, *_ = made = rollouts.busy()
+    for rollout in made:
+        rollout.save("source/sessions")
+    earlier("import", "codex", "source")
+    earlier("rename", first.id, "Mine")
+    earlier("tag", first.id, "keep")
+    assert import_history(store, "codex", "source").unreadable == []
+    assert everything(store) == fresh(tmp_path, "codex") and store.verify() == []
+    assert (store.get(first.id).title, store.get(first.id).tags) == ("Mine", ("keep",))
 
 
 def test_a_source_that_has_shrunk_loses_nothing_and_counts_nothing_twice(earlier, store):
