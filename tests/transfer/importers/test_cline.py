@@ -106,6 +106,11 @@ def test_only_what_was_typed_is_a_prompt(store):
     assert contents(store.messages("1_a"))[1:] == [notice, "so", "finish now", "/review cart.py"]
 
 
+def test_words_in_an_unknown_block_are_kept(store):
+    Cline().add("user", {"type": "dictated", "text": "why?"}).save()
+    assert imported(store).title == "why?"
+
+
 def test_a_call_failed_however_the_result_says_so(store):
     fine = {"query": "a", "result": '"success":false', "success": True}
     failed = {"query": "b", "result": "", "error": "no such file", "success": False}

@@ -63,6 +63,11 @@ def test_only_what_was_typed_is_a_prompt(store, agent):
     assert (answer["reasoning"][0]["text"], last["content"]) == ("hm", "go on")
 
 
+def test_words_in_an_unknown_part_are_kept(store, agent):
+    agent.message("user", {"type": "dictated", "text": "why?"})
+    assert imported(store).title == "why?"
+
+
 @pytest.mark.parametrize(
     ("release", "total", "tokens"), [("1.19.5", 0, 100), ("1.1.34", 0, 97), ("1.3.0", 97, 97)]
 )

@@ -41,7 +41,8 @@ def time_of(message: object) -> object:
 
 
 def said(block: Block) -> str:
-    words = block.get("text") if block.get("type") == "text" else None
+    """Whatever the block's type, since one that is new to us may hold a person's words."""
+    words = block.get("text")
     return words if isinstance(words, str) else ""
 
 

@@ -35,13 +35,12 @@ def _content(said: str, attached: list[Row]) -> str | list[Row]:
 
 
 def body(role: str, parts: list[Row]) -> Body:
-    def words(*kinds: str) -> list[str]:
-        return [said for part in parts if part.get("type") in kinds and (said := text_of(part))]
-
+    """Text is taken from parts of any type, since a new one may hold a person's words."""
+    texts = [(part.get("type") == "reasoning", said) for part in parts if (said := text_of(part))]
     attached = [part for part in parts if part.get("type") == "file"]
-    content = _content("\n\n".join(words("text", "subtask")), attached)
+    content = _content("\n\n".join(said for is_thought, said in texts if not is_thought), attached)
     made: Body = {"role": role, "content": content}
-    if thoughts := words("reasoning"):
+    if thoughts := [said for is_thought, said in texts if is_thought]:
         made["reasoning"] = [{"type": "thinking", "text": thought} for thought in thoughts]
     if calls := [part for part in parts if part.get("type") == "tool"]:
         made["toolCalls"] = [
