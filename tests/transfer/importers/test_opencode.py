@@ -8,6 +8,7 @@ import pytest
 
 import namzu_store
 from namzu_store.transfer import import_history
+from namzu_store.transfer.recording import bookmarks
 from tests.support import contents, run, sample
 from tests.transcripts import counts, facts
 from tests.transfer.importers.changing import (
@@ -20,6 +21,11 @@ from tests.transfer.importers.opencode_data import TOKENS, OpenCode, finish, tex
 from tests.work import Meter
 
 ABORTED = {"name": "MessageAbortedError"}
+
+
+@pytest.fixture(autouse=True)
+def bookmark_every_session(monkeypatch):
+    monkeypatch.setattr(bookmarks, "_WORTH_KEEPING", 0)
 
 
 @pytest.fixture
@@ -185,6 +191,14 @@ def test_imports_during_an_answer_give_what_one_afterwards_does(store, agent, er
     assert len(store.search("walrus")) == 1
 
 
+def test_a_command_that_ends_after_its_message_is_corrected(store, agent):
+    agent.message("user", text("one"))
+    answer = agent.answer(tool("c", "bash", status="running"))
+    imported(store)
+    agent.answer(tool("c", "bash"), id=answer)
+    import_as_if_fresh(store, "opencode", "ses_a")
+
+
 def test_a_migrated_session_counts_once(store, agent):
     agent.turn("one")
     agent.save_tree("source/storage")
@@ -234,23 +248,25 @@ def test_no_shape_of_a_row_raises(store, agent):
     assert imported(store).tokens == 100
 
 
-def test_work_follows_what_is_new_and_not_the_database(tmp_path):
+@pytest.mark.slow
+def test_work_follows_what_is_new_and_not_the_database_or_session(tmp_path):
     work = {}
-    for turns in (3, 60):
+    for turns in (60, 300):
         agent = OpenCode(f"{turns}/opencode.db")
-        for number in range(5):
+        for number in range(2):
             agent.session(f"ses_{number}")
             for _ in range(turns):
                 agent.turn("word " * 400)
-        agent.session("ses_a").turn("one")
         agent.db.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
         with Meter() as meter, namzu_store.open(tmp_path / f"home{turns}") as store:
             import_history(store, "opencode", str(turns))
+            agent.turn("one")  # the first append reads the log, for its digest
+            import_history(store, "opencode", str(turns))
             with meter.counting() as idle:
-                assert counts(import_history(store, "opencode", str(turns))) == (0, 0, 6, 0)
+                assert counts(import_history(store, "opencode", str(turns))) == (0, 0, 2, 0)
             agent.turn("two")
             with meter.counting() as work[turns]:
-                assert counts(import_history(store, "opencode", str(turns))) == (0, 1, 5, 0)
+                assert counts(import_history(store, "opencode", str(turns))) == (0, 1, 1, 0)
         assert idle["SQLite steps"] == 0 and idle["bytes read"] < 4096 and idle["files"] < 40
-    assert work[60]["bytes read"] < 2 * work[3]["bytes read"]
-    assert work[60]["Python lines"] < 1.5 * work[3]["Python lines"]
+    assert work[300]["bytes read"] < 2 * work[60]["bytes read"]
+    assert work[300]["Python lines"] < 1.5 * work[60]["Python lines"]

@@ -4,13 +4,15 @@ import os
 import re
 from collections.abc import Iterator
 
+import msgspec
+
 from namzu_store.dialects import foreign, times
 from namzu_store.errors import InvalidInputError
 from namzu_store.model import ExternalRef, Problem
 from namzu_store.transfer.importers import files, snapshots
-from namzu_store.transfer.importers.events import Found, Parent, SourceSession
+from namzu_store.transfer.importers.events import Event, Found, Parent, SourceSession
 from namzu_store.transfer.importers.opencode import conversation, database, tree
-from namzu_store.transfer.importers.opencode.rows import Session
+from namzu_store.transfer.importers.opencode.rows import Place, Session
 from namzu_store.transfer.importers.source import EarlierImports, Source, Unit
 
 NAME = "opencode"
@@ -57,18 +59,32 @@ def _read(unit: Unit, problems: list[Problem], earlier: EarlierImports) -> Itera
     assert unit.part
     if _has_moved_on(unit, unit.part.id):
         return
-    if unit.hint:
-        session = tree.load(unit.hint, unit.files[0], problems)
-    else:
-        session = database.load(unit.files[0], unit.part.id, problems)
-    if session is None or not any(entry.parts for entry in session.entries):
+    path = unit.files[0]
+    session = (
+        tree.load(unit.hint, path, problems) if unit.hint else database.load(path, unit.part.id)
+    )
+    if session is None:
         return
-    at = times.when(session.created, files.modified(unit.files[0]))
+    at = times.when(session.created, files.modified(path))
+
+    def events() -> Iterator[Event]:
+        session.entries = session.entries or database.entries(path, session.id, problems) or []
+        return conversation.events(session, at)
+
+    def resume(state: bytes) -> list[Event] | None:
+        place, damage = msgspec.msgpack.decode(state, type=Place), list[Problem]()
+        entries = database.entries(path, session.id, damage, place)
+        if entries is None or damage:
+            return None
+        rest = msgspec.structs.replace(session, entries=entries)
+        return conversation.events_after(place, rest, at)
+
     yield SourceSession(
         ref=ExternalRef(NAME, session.id),
         cwd=session.directory or "/unknown",
         at=at,
-        events=lambda: conversation.events(session, at),
+        events=events,
+        resume=None if unit.hint else resume,
         agent=NAME,
         parent=_parent(session, at),
         forked_from=ExternalRef(NAME, session.forked_from) if session.forked_from else None,

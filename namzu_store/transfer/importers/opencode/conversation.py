@@ -3,9 +3,12 @@
 import re
 from collections.abc import Iterator
 
+import msgspec
+
 from namzu_store.dialects import foreign, times
 from namzu_store.model import Body
 from namzu_store.transfer.importers.events import (
+    Bookmark,
     Call,
     Compaction,
     Context,
@@ -17,7 +20,7 @@ from namzu_store.transfer.importers.events import (
     Unknown,
 )
 from namzu_store.transfer.importers.opencode import parts, rows
-from namzu_store.transfer.importers.opencode.rows import Entry, Row, Session
+from namzu_store.transfer.importers.opencode.rows import Entry, Place, Row, Session
 from namzu_store.transfer.importers.revisions import revisable
 
 _PLACEHOLDER_TITLE = re.compile(r"(New|Child) session - \d{4}-\d\d-\d\dT\S+( \(fork #\d+\))?")
@@ -27,6 +30,31 @@ _ASKS_FOR_SUMMARY: Body = {"role": "user", "content": "What did we do so far?"}
 
 def events(session: Session, at: str) -> Iterator[Event]:
     return _Conversation(session, at).events()
+
+
+def events_after(place: Place, rest: Session, at: str) -> list[Event] | None:
+    """`rest` has the entries after `place`. None unless they only add to the context."""
+    if rest.revert or any(entry.info.get("summary") is True for entry in rest.entries):
+        return None
+    conversation = _Conversation(rest, at, place)
+    *given, context = conversation.events()
+    messages = [event for event in given if isinstance(event, Message)]
+    if not isinstance(context, Context) or len(context.keep) < len(messages):
+        return None
+    known, now = place.later_keys, messages[: len(place.later_keys)]
+    if [message.key for message in now[:-1]] != known[:-1] or len(now) < len(known):
+        return None
+    if not known or now[-1].key == known[-1]:
+        return given
+    # The answer that was being written may have grown.
+    has_grown = now[-1].body["role"] != "user" and known[-1].startswith(f"{now[-1].message_key} ")
+    return given if has_grown else None
+
+
+def _is_settled(entry: Entry) -> bool:
+    """OpenCode is done with such an answer, and with all before it."""
+    is_done = rows.milliseconds(entry.info, "completed") and entry.info.get("summary") is not True
+    return bool(is_done) and not any(map(parts.is_running, entry.parts))
 
 
 def _steps(entry: Entry) -> list[list[Row]]:
@@ -56,8 +84,8 @@ def _ending(entry: Entry) -> TurnEnd | None:
 
 
 class _Conversation:
-    def __init__(self, session: Session, at: str) -> None:
-        self._session, self._at = session, at
+    def __init__(self, session: Session, at: str, after: Place | None = None) -> None:
+        self._session, self._at, self._after = session, at, after
         self._is_inherited = False
         self._is_undone = False
         self._context: list[tuple[int, str]] = []  # with the number of each one's entry
@@ -68,12 +96,32 @@ class _Conversation:
         self._replayed = ""
 
     def events(self) -> Iterator[Event]:
+        session, entries, place = self._session, self._session.entries, self._after
+        settled = max((n for n, entry in enumerate(entries, 1) if _is_settled(entry)), default=0)
+        yield from self._entries(range(settled))
+        later = list(self._entries(range(settled, len(entries))))
+        if settled:
+            place = Place(settled + (place.count if place else 0), entries[settled - 1].id)
+        if place and not session.revert:
+            keys = [event.key for event in later if isinstance(event, Message)]
+            yield Bookmark(msgspec.msgpack.encode(Place(place.count, place.id, keys)))
+        yield from later
+        keep = [key for _, key in self._context]
+        if self._is_undone:
+            undone_from = foreign.text(session.revert, "messageID")
+            yield Rewind(f"revert {undone_from}", self._at, keep[-1] if keep else None)
+        if not _PLACEHOLDER_TITLE.fullmatch(session.title):
+            yield Title(session.title)
+        yield Context(keep, self._summary, is_exact=True)
+
+    def _entries(self, numbers: range) -> Iterator[Event]:
         session, entries = self._session, self._session.entries
         inherited = len(session.inherited())
         answers = [entry for entry in entries if entry.info.get("role") == "assistant"]
         undone_from = foreign.text(session.revert, "messageID")
         undoes_part = foreign.text(session.revert, "partID")
-        for number, entry in enumerate(entries):
+        for number in numbers:
+            entry = entries[number]
             self._number, self._is_inherited = number, number < inherited
             self._at = times.when(entry.created, self._at)
             self._is_undone |= entry.id == undone_from and not undoes_part
@@ -89,12 +137,6 @@ class _Conversation:
             else:
                 yield from self._answer(entry, is_last=entry is answers[-1])
             self._is_undone |= entry.id == undone_from
-        keep = [key for _, key in self._context]
-        if self._is_undone:
-            yield Rewind(f"revert {undone_from}", self._at, keep[-1] if keep else None)
-        if not _PLACEHOLDER_TITLE.fullmatch(session.title):
-            yield Title(session.title)
-        yield Context(keep, self._summary, is_exact=True)
 
     def _message(self, message: Message, *, is_sent: bool, ending: str = "") -> Message:
         """`is_sent` says whether OpenCode would show it to the model."""
@@ -124,7 +166,7 @@ class _Conversation:
     def _answer(self, entry: Entry, *, is_last: bool) -> Iterator[Event]:
         ending, model = _ending(entry), _model(entry)
         completed = rows.milliseconds(entry.info, "completed")
-        may_go_on = is_last and not (completed or ending)
+        may_go_on = is_last and not ending  # a command's message is completed before its part
         has_output = bool(entry.parts_of("text") or entry.parts_of("tool"))
         is_sent = ending is None or (ending.status == "cancelled" and has_output)
         for number, step in enumerate(_steps(entry)):

@@ -12,7 +12,7 @@ from namzu_store.dialects import foreign
 from namzu_store.model import Problem
 from namzu_store.transfer.importers import files, snapshots
 from namzu_store.transfer.importers.opencode import rows
-from namzu_store.transfer.importers.opencode.rows import LAST_MESSAGES, Entry, Row, Session
+from namzu_store.transfer.importers.opencode.rows import LAST_MESSAGES, Entry, Place, Row, Session
 from namzu_store.transfer.importers.source import Part
 
 _BYTES_A_SESSION = 64 << 10
@@ -49,12 +49,22 @@ def changed_at(path: str, session_id: str) -> float:
     return rows.as_time(found[0]) if found else -1
 
 
-def load(path: str, session_id: str, problems: list[Problem]) -> Session | None:
-    """Rows are parsed afterwards, to give the writer little time to get in the way."""
-    found = snapshots.read(path, lambda db: _fetch(db, session_id))
+def load(path: str, session_id: str) -> Session | None:
+    """Without its entries. None if it is gone or empty."""
+    return snapshots.read(path, lambda db: _session(db, session_id))
+
+
+def entries(
+    path: str, session_id: str, problems: list[Problem], after: Place | None = None
+) -> list[Entry] | None:
+    """None if `after` is no longer where it was.
+
+    Rows are parsed afterwards, to give the writer little time to get in the way.
+    """
+    found = snapshots.read(path, lambda db: _fetch(db, session_id, after))
     if found is None:
         return None
-    session, messages, parts = found
+    messages, parts = found
 
     def parsed(row_id: object, data: bytes | None) -> Row | None:
         try:
@@ -68,18 +78,29 @@ def load(path: str, session_id: str, problems: list[Problem]) -> Session | None:
         part_id, message_id, data = parts.pop()
         if part := parsed(part_id, data):
             parts_of[message_id].append(part | {"id": str(part_id)})
-    for message_id, data in messages:
-        if info := parsed(message_id, data):
-            session.entries.append(Entry(str(message_id), info, parts_of[message_id]))
-    if inherited := session.inherited():
-        session.forked_from = snapshots.read(path, lambda db: _original(db, session, inherited[-1]))
-    return session
+    infos = ((message_id, parsed(message_id, data)) for message_id, data in messages)
+    return [Entry(str(id_), info, parts_of[id_]) for id_, info in infos if info]
 
 
-def _fetch(db: apsw.Connection, session_id: str) -> tuple[Session, list[Any], list[Any]] | None:
-    """The session, its messages, and its parts from the last to the first."""
+def _fetch(
+    db: apsw.Connection, session_id: str, after: Place | None
+) -> tuple[list[Any], list[Any]] | None:
+    """The messages, and their parts from the last to the first."""
+    chosen = "FROM message WHERE session_id = ? ORDER BY time_created, id LIMIT ? OFFSET ?"
+    skipped = after.count if after else 0
+    if after and db.execute(f"SELECT id {chosen}", (session_id, 1, skipped - 1)).get != after.id:
+        return None
+    rest = session_id, -1, skipped
+    messages = db.execute(f"SELECT id, CAST(data AS BLOB) {chosen}", rest).fetchall()
+    sql = f"""SELECT id, message_id, CAST(data AS BLOB) FROM part
+              WHERE message_id IN (SELECT id {chosen})"""
+    return messages, sorted(db.execute(sql, rest), key=lambda part: str(part[0]), reverse=True)
+
+
+def _session(db: apsw.Connection, session_id: str) -> Session | None:
     sql = """SELECT parent_id, directory, title, version, time_created, CAST(revert AS BLOB)
-             FROM session WHERE id = ?"""
+             FROM session AS s
+             WHERE id = ? AND EXISTS (SELECT 1 FROM part WHERE session_id = s.id)"""
     row = db.execute(sql, (session_id,)).fetchone()
     if row is None:
         return None
@@ -95,12 +116,8 @@ def _fetch(db: apsw.Connection, session_id: str) -> tuple[Session, list[Any], li
     )
     if parent_id:
         session.spawning_call = _spawning_call(db, session)
-    sql = """SELECT id, CAST(data AS BLOB) FROM message
-             WHERE session_id = ? ORDER BY time_created, id"""
-    messages = db.execute(sql, (session_id,)).fetchall()
-    sql = "SELECT id, message_id, CAST(data AS BLOB) FROM part WHERE session_id = ?"
-    parts = sorted(db.execute(sql, (session_id,)), key=lambda part: str(part[0]), reverse=True)
-    return session, messages, parts
+    session.forked_from = _original(db, session)
+    return session
 
 
 def _json_or_none(data: Any) -> Any:
@@ -117,9 +134,13 @@ def _spawning_call(db: apsw.Connection, child: Session) -> str | None:
     return rows.spawning_call((_json_or_none(data) for (data,) in found), child.id)
 
 
-def _original(db: apsw.Connection, fork: Session, last_copy: Entry) -> str | None:
-    """The oldest session that has a message of the same millisecond."""
+def _original(db: apsw.Connection, fork: Session) -> str | None:
+    """The oldest session that has a message of the same millisecond as the fork's last copy."""
+    sql = "SELECT max(time_created) FROM message WHERE session_id = ? AND time_created < ?"
+    copied_at = db.execute(sql, (fork.id, fork.created)).get
+    if not copied_at:
+        return None
     sql = """SELECT s.id FROM session AS s WHERE s.time_created < ? AND EXISTS (
                  SELECT 1 FROM message WHERE session_id = s.id AND time_created = ?)
              ORDER BY s.directory IS NOT ?, s.time_created LIMIT 1"""
-    return foreign.text(db.execute(sql, (fork.created, last_copy.created, fork.directory)).get)
+    return foreign.text(db.execute(sql, (fork.created, copied_at, fork.directory)).get)

@@ -28,6 +28,14 @@ class Entry(Struct):
         return [part for part in self.parts if part.get("type") == kind]
 
 
+class Place(Struct, array_like=True):
+    """A session's first `count` messages, which end with `id`, and the keys given for the rest."""
+
+    count: int
+    id: str
+    later_keys: list[str] = []
+
+
 class Session(Struct, kw_only=True):
     """`revert` says from which message, or part, on the user has undone the conversation."""
 

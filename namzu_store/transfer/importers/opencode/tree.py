@@ -77,6 +77,8 @@ def load(storage: str, file: str, problems: list[Problem]) -> Session | None:
         parts = _rows(_listed(storage, "part", message["id"]), problems)
         parts += [part for part in loose if part.get("messageID") == message["id"]]
         session.entries.append(Entry(message["id"], message, parts))
+    if not any(entry.parts for entry in session.entries):
+        return None
     session.entries.sort(key=lambda entry: entry.created)
     if session.parent_id:
         session.spawning_call = _spawning_call(storage, session.parent_id, session)
