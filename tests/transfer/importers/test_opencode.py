@@ -260,7 +260,7 @@ def test_work_follows_what_is_new_and_not_the_database_or_session(tmp_path):
         agent.db.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
         with Meter() as meter, namzu_store.open(tmp_path / f"home{turns}") as store:
             import_history(store, "opencode", str(turns))
-            agent.turn("one")  # the first append reads the log, for its digest
+            agent.turn("one")  # a process checks a short log whole, the first time that it appends
             import_history(store, "opencode", str(turns))
             with meter.counting() as idle:
                 assert counts(import_history(store, "opencode", str(turns))) == (0, 0, 2, 0)
