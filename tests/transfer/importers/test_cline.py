@@ -7,6 +7,7 @@ import pytest
 
 from namzu_store.dialects import times
 from namzu_store.transfer import import_history
+from namzu_store.transfer.recording import bookmarks
 from tests.support import contents, run, sample
 from tests.transcripts import counts
 from tests.transfer.importers.changing import (
@@ -65,6 +66,11 @@ class Cline:
         }
         self.write(".compaction.json", compaction)
         return self
+
+
+@pytest.fixture(autouse=True)
+def bookmark_every_session(monkeypatch):
+    monkeypatch.setattr(bookmarks, "_WORTH_KEEPING", 0)
 
 
 def call(id, name="read_files", **arguments):
@@ -167,6 +173,17 @@ def test_imports_during_a_run_give_what_one_afterwards_does(store):
         import_as_if_fresh(store, "cline", "1_a")
     assert statuses(store, "1_a") == ["completed", "completed", "failed", "completed", "cancelled"]
     assert store.get("1_a").tokens == 300
+
+
+def test_earlier_messages_are_not_converted_again(store):
+    agent = Cline().ask("one").answer("so", {"type": "novel"}).save()
+    assert import_history(store, "cline", "source").unknown == {"block novel": 1}
+    agent.turn("two").save()
+    report = import_history(store, "cline", "source")
+    assert (report.messages, report.unknown) == (2, {})
+    agent.messages[0]["content"] = "one, edited"
+    agent.save()
+    import_as_if_fresh(store, "cline", "1_a")
 
 
 def test_a_file_that_is_half_written_loses_nothing(store):

@@ -83,6 +83,7 @@ def _read(unit: Unit, problems: list[Problem], earlier: EarlierImports) -> Itera
         cwd=foreign.text(manifest, "cwd") or foreign.text(manifest, "workspace_root") or "/unknown",
         at=at,
         events=conversation.events,
+        resume=conversation.events_after,
         agent=NAME,
         branch=foreign.name(manifest, "metadata", "git", "branch"),
         parent=_parent(folder, root_id, messages, at) if child else None,

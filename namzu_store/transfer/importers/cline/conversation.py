@@ -1,15 +1,18 @@
 """Turns one agent's messages into events, and works out what Cline would resume it with."""
 
+import zlib
 from collections.abc import Iterator
 from typing import Any
 
 from msgspec import Struct
 
+from namzu_store import values
 from namzu_store.dialects import foreign, times
 from namzu_store.format import spend
 from namzu_store.model import Body
 from namzu_store.transfer.importers.cline import blocks
 from namzu_store.transfer.importers.events import (
+    Bookmark,
     Call,
     Compaction,
     Context,
@@ -57,14 +60,37 @@ class Conversation(Struct):
     is_fork: bool
 
     def events(self) -> Iterator[Event]:
-        return with_models(self._events())
+        yield from with_models(self._events(0))
+        yield from self._bookmark()
 
-    def _events(self) -> Iterator[Event]:
+    def events_after(self, state: bytes) -> list[Event] | None:
+        """None unless messages were only added, and add to the context."""
+        count = int(state.split()[0])
+        rest, compacted = self.messages[count:], self._last_compacted()
+        if state != self._state(count) or self._ending(self.messages[-1]):
+            return None
+        if any(message is compacted or not _is_sent(message) for message in rest):
+            return None
+        given = (event for event in self._events(count) if not isinstance(event, Context))
+        return [*with_models(given), *self._bookmark()]
+
+    def _state(self, count: int) -> bytes:
+        """Cline may rewrite any message, so all that were read are in the checksum."""
+        checksum = 0
+        for value in (self.compaction, *self.messages[:count]):
+            checksum = zlib.crc32(values.dumps(value), checksum)
+        return b"%d %d" % (count, checksum)
+
+    def _bookmark(self) -> Iterator[Bookmark]:
+        if self.messages and not self._ending(self.messages[-1]):
+            yield Bookmark(self._state(len(self.messages)))
+
+    def _events(self, first: int) -> Iterator[Event]:
         context: dict[str, Body] = {}
         summary: list[Body] = []
         compacted, at = self._last_compacted(), self.at
         system_prompt = self.system_prompt if isinstance(self.system_prompt, str) else None
-        for number, message in enumerate(self.messages):
+        for number, message in enumerate(self.messages[first:], first):
             at = times.when(blocks.time_of(message), at)
             yield from _unknown(message)
             own_id = foreign.name(message, "id") or f"#{number}"
