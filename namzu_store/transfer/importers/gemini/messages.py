@@ -26,8 +26,7 @@ def is_from_model(message: Line) -> bool:
 
 
 def is_summary(message: Line) -> bool:
-    said = chats.words(message)
-    return not chats.is_answer(message) and said.rstrip().endswith("</state_snapshot>")
+    return not chats.is_answer(message) and "</state_snapshot>" in chats.words(message)
 
 
 def answer(key: str, at: str, message: Line) -> Message:

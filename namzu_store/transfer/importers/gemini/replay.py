@@ -145,8 +145,9 @@ class _Replay:
             yield from self._patch(patch)
         elif isinstance(changed := line.get("$set"), dict):
             yield from self._header(changed, start)
-            if isinstance(listed := changed.get("messages"), list):
-                yield from self._remove(self._listed.keys() - map(_id_of, chats.objects(listed)))
+            listed = set(map(_id_of, chats.objects(changed.get("messages"))))
+            if listed - {chats.ENVIRONMENT_ID}:  # a resume may write that alone, and then all
+                yield from self._remove(self._listed.keys() - listed)
         elif "type" in line:
             yield from self._add(line, start)
         elif "sessionId" in line or "messages" in line:
@@ -159,7 +160,7 @@ class _Replay:
         if summary and not self._chat.parent:  # a sub-agent's is its result
             yield Title(summary)
         for message in chats.objects(header.get("messages")):
-            if _id_of(message) not in self._listed or _id_of(message) in self._held:
+            if _id_of(message) not in self._listed:
                 yield from self._add(message, start)
 
     def _add(self, message: Line, start: tuple[int, int]) -> Iterator[Event]:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from namzu_store import values
 from namzu_store.dialects import foreign, google, times
 from namzu_store.transfer.importers.events import (
     Call,
@@ -36,6 +37,8 @@ class State(msgspec.Struct, array_like=True):
     repeats: usage.Repeats
     ending: TurnEnd | None = None
     """Held until the next prompt, since a failed call may be tried again."""
+    command: str | None = None
+    """The slash command that the next prompt stands for."""
     took: dict[str, float | None] = {}
     """The last answer's tool calls, and their milliseconds once those are known."""
 
@@ -119,7 +122,8 @@ class Conversation:
 
     def _said(self, key: str, line: Line) -> Iterator[Event]:
         outcome = line.get("toolCallResult")
-        for message in lines.said(key, self._now(line), line):
+        command, self.state.command = self.state.command, None
+        for message in lines.said(key, self._now(line), line, command):
             if message.is_prompt:
                 yield from self.end_turn()
             elif message.body["role"] == "tool":
@@ -141,6 +145,10 @@ class Conversation:
             case "ui_telemetry":
                 if isinstance(event := payload.get("uiEvent"), dict):
                     self._telemetry(key, line, event)
+            case "slash_command":
+                if payload.get("phase") == "invocation":
+                    typed = payload.get("sentToModel") is True and payload.get("rawCommand")
+                    self.state.command = values.scrub(typed) if isinstance(typed, str) else None
             case "custom_title":
                 if "forkedFrom" not in line:
                     yield Title(foreign.text(payload, "customTitle") or "")
@@ -157,7 +165,7 @@ class Conversation:
                 if (status := payload.get("state")) in ("cancelled", "error"):
                     error = foreign.text(payload, "error", "message") or ""
                     self.state.ending = TurnEnd(str(status), self._now(line), error)
-            case subtype if subtype != "rewind" and subtype not in lines.BOOKKEEPING:
+            case subtype if subtype not in lines.BOOKKEEPING:
                 yield Unknown(f"system/{foreign.text(line, 'subtype') or 'no subtype'}")
 
     def _telemetry(self, key: str, line: Line, event: Line) -> None:

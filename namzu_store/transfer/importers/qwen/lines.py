@@ -15,10 +15,10 @@ OUTSIDE_THE_TREE = (
     "managed_session_header_v1", "managed_session_event_v1", "managed_session_commit_v1",
 )  # fmt: skip
 BOOKKEEPING = (
-    "agent_launch_prompt", "agent_retry", "agent_session_ready", "at_command",
+    "agent_launch_prompt", "agent_retry", "agent_session_ready", "at_command", "rewind",
     "attribution_snapshot", "background_task_completed", "branch_checkpoint",
     "file_history_snapshot", "goal_runtime", "goal_state", "goal_turn_end", "omni_recall",
-    "parent_session", "session_model", "session_source", "slash_command", "user_text_elements",
+    "parent_session", "session_model", "session_source", "user_text_elements",
 )  # fmt: skip
 _NOT_TYPED = ("notification", "cron", "goal_runtime")
 _ADDED = re.compile(r"<(system-reminder|qwen:user-prompt-submit-context)>.*</\1>\s*\Z", re.S)
@@ -44,8 +44,8 @@ def history(listed: object) -> list[Body]:
     ]
 
 
-def said(key: str, at: str, line: Line) -> Iterator[Message]:
-    """A `user` or `tool_result` line: results, the prompt, and what the program added to it."""
+def said(key: str, at: str, line: Line, command: str | None) -> Iterator[Message]:
+    """Results, the prompt, and what the program added to it or made of a slash `command`."""
     every, outcome = parts(line.get("message")), line.get("toolCallResult")
     failed = foreign.text(outcome, "status") in ("error", "cancelled")
     for place, part in enumerate(filter(google.is_response, every)):
@@ -55,7 +55,7 @@ def said(key: str, at: str, line: Line) -> Iterator[Message]:
     is_made = line.get("subtype") in _NOT_TYPED or line.get("externalInputKind") == "notification"
     if is_made or line.get("type") != "user":
         typed, added = [], given
-    elif shown := google.parts(payload(line).get("displayText")):
+    elif shown := google.parts(payload(line).get("displayText") or command):
         typed = shown + [part for part in typed if "text" not in part]
         added = [part for part in given if part not in typed]
     if typed:
