@@ -515,6 +515,7 @@ CREATE TABLE _passages (
     offset INTEGER NOT NULL,
     kind INTEGER NOT NULL,
     length INTEGER NOT NULL,
+    tier INTEGER NOT NULL,  -- see index/scores.py
     live INTEGER NOT NULL
 );
 CREATE INDEX _passages_by_owner ON _passages (file, owner);
@@ -528,10 +529,12 @@ CREATE TABLE _mentions (
     PRIMARY KEY (file, key, kind, offset)
 ) WITHOUT ROWID;
 
--- Words, by passage id. CJK characters are set apart by spaces, in the text and in queries.
+-- Words, by a passage's id plus 2^35 times its tier. Text is normalised before it gets here
+-- (index/words.py). `others` has symbols and the parts of identifiers.
 CREATE VIRTUAL TABLE _words USING fts5 (
-    text, content = '', tokenize = 'unicode61 remove_diacritics 2'
+    text, others, content = '', columnsize = 0, tokenize = 'ascii'
 );
+CREATE VIRTUAL TABLE _terms USING fts5vocab (_words, instance);
 
 -- Words can be taken out only by giving their text again. Those of a log that changed or
 -- vanished stay, unreachable, so passage ids are never reused.

@@ -10,11 +10,11 @@ from namzu_store.model import Body
 TITLE_LENGTH = 80
 MAX_TITLE = 1000
 
-_BINARY_BLOCKS = frozenset({
+BINARY_BLOCKS = frozenset({
     "image", "image_url", "input_image", "audio", "input_audio", "video", "file", "input_file",
     "document", "redacted_thinking",
 })  # fmt: skip
-_REASONING_BLOCKS = frozenset({"thinking", "reasoning"})
+REASONING_BLOCKS = frozenset({"thinking", "reasoning"})
 _NOT_WORDS = frozenset({
     "type", "id", "tool_use_id", "signature", "encrypted_content", "cache_control", "base64",
     "media_type", "mediaType", "mime_type", "mimeType",
@@ -49,7 +49,7 @@ def _strings(value: Any, keys: bool) -> Iterator[str]:
 
 def _fields(item: dict[str, Any], keys: bool) -> list[tuple[str, Any]]:
     kind = item.get("type")
-    if isinstance(kind, str) and kind in _BINARY_BLOCKS:
+    if isinstance(kind, str) and kind in BINARY_BLOCKS:
         if not keys:
             source = item.get("source")
             is_text = isinstance(source, dict) and source.get("type") == "text"
@@ -59,7 +59,7 @@ def _fields(item: dict[str, Any], keys: bool) -> list[tuple[str, Any]]:
         return [(key + ": ", part) for key, part in item.items()]
     if kind == "text":
         return [("", item.get("text"))]
-    if isinstance(kind, str) and kind in _REASONING_BLOCKS:
+    if isinstance(kind, str) and kind in REASONING_BLOCKS:
         item = _unencrypted(item)
     return [("", part) for key, part in item.items() if key not in _NOT_WORDS]
 
@@ -169,9 +169,9 @@ def spoken(body: Body) -> tuple[str, str]:
     thought, said = [reasoning(body)], []
     for block in content:
         kind = str(block.get("type")) if isinstance(block, dict) else "text"
-        if kind in _REASONING_BLOCKS:
+        if kind in REASONING_BLOCKS:
             thought.append(words(block))
-        elif kind in _BINARY_BLOCKS:
+        elif kind in BINARY_BLOCKS:
             said.append(words(block) or f"[{kind}]")
         elif kind not in ("tool_use", "tool_result"):
             said.append(words(block))

@@ -8,6 +8,7 @@ from zlib import crc32
 from msgspec import Struct
 
 from namzu_store.dialects import text
+from namzu_store.dialects.structured import searchable
 from namzu_store.errors import DamagedDataError
 from namzu_store.format import fold
 from namzu_store.format import records as r
@@ -22,23 +23,12 @@ KIND_NAMES: tuple[HitKind, ...] = (
 MESSAGES = (PROMPT, ANSWER, RESULT, SYSTEM)
 KIND_OF_ROLE: dict[str, int] = {"user": PROMPT, "assistant": ANSWER, "tool": RESULT}
 
-# A passage's row in `_words` is its id. Titles and prompts have a range of their own above the
-# others, so that a search can read their matches alone.
-LEADING = 1 << 35
-_LEADING_KINDS = (TITLE, PROMPT)
-ROW = f"p.id + {LEADING} * (p.kind IN {_LEADING_KINDS})"
-
 T = TypeVar("T")
 
 NOBODY, TITLES = 0, 1
 _REMEMBERED = 256
 _SPILLED_INPUT = "$spilledInput"
 _SUMMARY_ACTION = "namzu_store.summary"
-
-
-def row_of(passage_id: int, kind: int) -> int:
-    """As `ROW` does in SQL."""
-    return passage_id + LEADING * (kind in _LEADING_KINDS)
 
 
 def owner_of(message_id: str) -> int:
@@ -76,7 +66,7 @@ def _body_words(
     body: Body, tool_calls: list[text.ToolCall] | None = None
 ) -> tuple[str, str, list[tuple[str, str]]]:
     """All of a body's words, those of its content alone, and those of each call."""
-    said = text.words(body.get("content"))
+    said = searchable(body.get("content"))
     if len(body) == 2 and "content" in body:
         return said, said, []
     if body.get("role") != "assistant":
@@ -107,11 +97,11 @@ def words_of(log: str, record: r.Record) -> str:
             given = spills.read_json(log, record.seq, spill) if spill else record.input
             return _call_words(record.tool_name, given)
         case r.ToolCompleted():
-            return text.words(record.result)
+            return searchable(record.result)
         case r.TurnCompleted() if spill:
             return text.words(spills.read(log, record.seq, spill).decode(errors="replace"))
         case r.TurnCompleted():
-            return text.words(record.result)
+            return searchable(record.result)
         case r.TurnFailed():
             return record.error
         case r.SessionUpdated():
@@ -211,7 +201,7 @@ class Collector:
         owner = owner_of(record.target_message_id)
         self.found[offset] = Passage(owner, REPLACEMENT, self._words(record))
         if owner == self._recent.answer[0]:
-            said = text.words((record.content or {}).get("content"))
+            said = searchable((record.content or {}).get("content"))
             self._recent.answer = owner, said
 
     def _tool_executing(self, record: r.ToolExecuting, offset: int) -> None:
@@ -222,7 +212,7 @@ class Collector:
             self.found[offset] = Passage(NOBODY, CALL, words)
 
     def _tool_completed(self, record: r.ToolCompleted, offset: int) -> None:
-        words = text.words(record.result)
+        words = searchable(record.result)
         self.found[offset] = Passage(NOBODY, EVENT_RESULT, words)
         _remember(self._recent.results, record.tool_use_id, (offset, words))
 

@@ -101,12 +101,12 @@ def delete(scope: Scope, id: str) -> bool:
 def matching(
     log: ProjectLog, text: str, tags: tuple[str, ...], status: NoteStatus | None, limit: int | None
 ) -> NotePage:
-    wanted, terms = set(tags), words.normalize(text).split()
+    wanted, terms = set(tags), words.fold(text).split()
 
     def fits(data: dict[str, Any]) -> bool:
         if status not in (None, data.get("status")) or not wanted <= set(data.get("tags", ())):
             return False
-        said = words.normalize(f"{data['title']}\n{data.get('summary')}\n{data['content']}")
+        said = words.fold(f"{data['title']}\n{data.get('summary')}\n{data['content']}")
         return all(term in said for term in terms)
 
     found = [data for data in reversed(log.facts("note").values()) if fits(data)]

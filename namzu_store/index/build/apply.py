@@ -8,7 +8,7 @@ from typing import Any
 import apsw
 from msgspec.structs import astuple
 
-from namzu_store.index import passages
+from namzu_store.index import passages, scores
 from namzu_store.index.build import recorded_totals
 from namzu_store.index.build.rows import (
     CallRow,
@@ -63,7 +63,7 @@ class Applier:
     def __init__(self, db: apsw.Connection, known_files: set[int]) -> None:
         self._db, self._has_rows = db, known_files
         self._last_passage: int = db.execute("SELECT last_passage FROM _counters").get
-        self._texts: list[tuple[int, str]] = []
+        self._texts: list[tuple[int, str, str]] = []
         self._text_size = 0
         self._recounts: Counter[int] = Counter()
         self._begun: set[int] = set()
@@ -192,17 +192,19 @@ class Applier:
                 hidden = [(key,) for key in passages.superseded(versions)]
                 db.executemany("UPDATE _passages SET live = 0 WHERE id = ?", hidden)
         self._texts += [
-            (passages.row_of(passage.id, passage.kind), text)
+            (passage.id + passage.tier * scores.ROWS_A_TIER, *text)
             for passage, text in zip(rows.passages, rows.texts, strict=True)
             if text
         ]
-        self._text_size += sum(map(len, rows.texts))
+        self._text_size += sum(passage.length for passage in rows.passages)
         if self._text_size > _TEXT_A_SEGMENT:
             self._index_words()
 
     def _index_words(self) -> None:
         self._texts.sort()  # FTS5 writes a segment at each row that is out of order
-        self._db.executemany("INSERT INTO _words (rowid, text) VALUES (?, ?)", self._texts)
+        self._db.executemany(
+            "INSERT INTO _words (rowid, text, others) VALUES (?, ?, ?)", self._texts
+        )
         self._texts, self._text_size = [], 0
 
     def finish(self) -> None:

@@ -13,7 +13,7 @@ from namzu_store.errors import DamagedDataError
 from namzu_store.format.chain import Checked, Damage
 from namzu_store.format.reducer import Reducer
 from namzu_store.format.state import State
-from namzu_store.index import mentions, originals, passages, paths, words
+from namzu_store.index import mentions, originals, passages, paths, scores, words
 from namzu_store.index.build import ledger_rows
 from namzu_store.index.build.rows import (
     CursorRow,
@@ -46,6 +46,8 @@ class Cursor(msgspec.Struct, array_like=True):
     state: State
     recent: passages.RecentText
     damaged: bool = False
+    unicode_version: str | None = None
+    """By which all of its words were made. None if Pythons with different ones took turns."""
 
     def holds_for(self, log: LogFile) -> bool:
         """Whether the log only grew. A short one is also checked for an edit further up."""
@@ -119,7 +121,10 @@ def _log(home: str, task: Task, rows: Rows) -> Generator[Rows, None, Rows]:
         cursor = decode_cursor(task.cursor) if task.cursor else None
         if not (cursor and cursor.holds_for(log)):
             cursor = Cursor(log.stamp, State(), passages.RecentText())
+            cursor.unicode_version = words.UNICODE_VERSION
             rows.begun.append(task.file)
+        elif cursor.unicode_version != words.UNICODE_VERSION:
+            cursor.unicode_version = None
         cursor.stamp = log.stamp
         state, messages = cursor.state, 0
         for batch in log.batches(state.head):
@@ -182,10 +187,11 @@ def _batch(home: str, log: str, file: int, batch: Checked, cursor: Cursor, rows:
 
 def _passages(file: int, collector: passages.Collector, rows: Rows, continues: bool) -> int:
     found = collector.found
-    rows.passages += [
-        PassageRow(file, p.owner, offset, p.kind, len(p.text)) for offset, p in found.items()
-    ]
-    rows.texts += [words.spaced(p.text) for p in found.values()]
+    for offset, passage in found.items():
+        length, columns = len(passage.text), words.columns(passage.text)
+        tier = scores.tier(passage.kind, length, columns[0])
+        rows.passages.append(PassageRow(file, passage.owner, offset, passage.kind, length, tier))
+        rows.texts.append(columns if length else None)
     rows.owner_changes += [
         OwnerChange(file, offset, owner, live) for offset, owner, live in collector.owner_changes
     ]

@@ -6,7 +6,7 @@ from typing import Any
 import apsw
 
 from namzu_store.errors import DamagedDataError
-from namzu_store.index import passages, tables, words
+from namzu_store.index import passages, scores, tables, words
 from namzu_store.index.build import changes, sync
 from namzu_store.index.build.derive import decode_cursor
 from namzu_store.log import disk, layout
@@ -43,8 +43,10 @@ def _take_out_words(db: apsw.Connection, home: str, path: str) -> None:
     if row is None:
         return
     file, cursor = row[0], decode_cursor(row[1])
+    if cursor.unicode_version != words.UNICODE_VERSION:  # this Python may make other words of it
+        return
     indexed: list[Any] = db.execute(
-        f"SELECT {passages.ROW}, offset FROM _passages p WHERE file = ? AND length ORDER BY 1",
+        f"SELECT {scores.ROW}, offset FROM _passages p WHERE file = ? AND length ORDER BY 1",
         (file,),
     ).fetchall()
     try:
@@ -56,8 +58,8 @@ def _take_out_words(db: apsw.Connection, home: str, path: str) -> None:
                 if record is None:
                     return
                 db.execute(
-                    "INSERT INTO _words (_words, rowid, text) VALUES ('delete', ?, ?)",
-                    (key, words.spaced(passages.words_of(log.path, record))),
+                    "INSERT INTO _words (_words, rowid, text, others) VALUES ('delete', ?, ?, ?)",
+                    (key, *words.columns(passages.words_of(log.path, record))),
                 )
     except (OSError, DamagedDataError) as error:
         disk.raise_if_passing(error)

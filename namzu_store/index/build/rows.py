@@ -193,6 +193,7 @@ class PassageRow(Row):
     offset: int
     kind: int
     length: int
+    tier: int
     id: int = 0
     """Given when the row is stored."""
 
@@ -240,8 +241,8 @@ class Rows(Struct):
     problems: list[ProblemRow] = []
     mentions: list[MentionRow] = []
     passages: list[PassageRow] = []
-    texts: list[str] = []
-    """One for each of `passages`."""
+    texts: list[tuple[str, str] | None] = []
+    """The columns of `_words` for each of `passages`, unless it is empty."""
     owner_changes: list[OwnerChange] = []
     versioned: list[tuple[int, int]] = []
     """(file, owner) of passages that may supersede others."""
