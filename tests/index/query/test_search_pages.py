@@ -88,6 +88,37 @@ def test_an_old_title_or_prompt_is_found_first_for_a_very_common_word(home, logs
     assert len(reader.search("kiwi", project="old")) == 3
 
 
+@pytest.mark.parametrize("text", ["kiwi", "kiwi plum"])
+def test_the_best_prompts_of_any_age_are_found_without_scoring_all(
+    home, reader, common, monkeypatch, text
+):
+    chance, scored = random.Random(4), []
+    for year in range(1980, 2020):
+        log = Log(home, at=f"{year}-01-01T00:00")
+        for _ in range(10):
+            said = ["kiwi plum"] * chance.choice([1, 1, 1, 2, 3]) + ["x" * chance.randrange(400)]
+            log.turn(" ".join(said))
+    count = search._occurrences
+    monkeypatch.setattr(search, "_occurrences", lambda *given: scored.append(1) or count(*given))
+    monkeypatch.setattr(search, "_SURELY_THE_BEST", 3)
+    monkeypatch.setattr(search, "_STEPS_A_SEEK", 0)
+    best, work = reader.search(text, 3), len(scored)
+    whole = reader.search(text, None)
+    assert places(best) == places(whole[:3])
+    assert 0 < work < len(whole) / 2
+    assert sorted(places(paged(reader, text, 40))) == sorted(places(whole))
+
+
+@pytest.mark.parametrize("per_session", [None, 3])
+@pytest.mark.parametrize("size", [1, 7])
+def test_pages_go_on_from_exact_forms_to_the_others(logs, reader, per_session, size):
+    for log in logs:
+        log.turn("kiwis", "kiwis kiwis")
+    whole = reader.search("kiwis", None, per_session=per_session)
+    assert len(whole) > 2 * len(logs)
+    assert paged(reader, "kiwis", size, per_session=per_session) == whole
+
+
 def test_one_session_with_all_the_best_hits_leaves_room_for_the_others(home, logs, reader, common):
     loud = Log(home, at="2026-06-01T00:00")
     for _ in range(100):
