@@ -3,6 +3,7 @@
 import json
 import shutil
 import subprocess
+from functools import partial
 
 import duckdb
 
@@ -118,27 +119,33 @@ def pages(bench):
             )
 
 
+_SEARCHES = (
+    ("a rare word", RARE, 1 / 100),
+    ("a very common word", COMMON, 1 / 3),
+    ("a common prefix", "retur*", 1 / 3),
+    ("a prefix of many words", "pr*", None),
+)
+
+
 def search(bench):
     home, ripgrep = bench.home(), shutil.which("rg")
     with namzu_store.open(home) as store:
-        for label, word, target in (("rare", RARE, 1 / 100), ("very common", COMMON, 1 / 3)):
-            # Its least work: name the files, and stop in each at the first match.
-            asked = [ripgrep, "-liw", "--no-ignore", "-g", "*.jsonl", word, home / "projects"]
-            (ours,), theirs = (
-                medians(5 * bench.runs, lambda word=word: store.search(word, 20)),
-                None,
-            )
+        for label, text, target in _SEARCHES:
+            (ours,), theirs = medians(5 * bench.runs, partial(store.search, text, 20)), None
             if ripgrep:
+                # Its least work: name the files, and stop in each at the first match.
+                word = ["-w", text] if text.isalpha() else [text.rstrip("*")]
+                asked = [ripgrep, "-li", "--no-ignore", "-g", "*.jsonl", *word, home / "projects"]
                 named = {line[-42:-6] for line in subprocess.check_output(asked, text=True).split()}
-                found = {hit.session_id for hit in store.search(word, 20)}
-                agree(found, named if word == RARE else named & found)
-                (theirs,) = medians(
-                    bench.runs, lambda asked=asked: subprocess.run(asked, stdout=subprocess.DEVNULL)
-                )
-            yield Row(
-                f"`search`, a {label} word, 20 snippets",
-                "ripgrep, naming files only",
-                ours,
-                theirs,
-                target,
-            )
+                found = {hit.session_id for hit in store.search(text, 20)}
+                agree(found, named if text == RARE else named & found)
+                run = partial(subprocess.run, asked, stdout=subprocess.DEVNULL)
+                (theirs,) = medians(bench.runs, run)
+            name = f"`search`, {label}, 20 snippets"
+            yield Row(name, "ripgrep, naming files only", ours, theirs, target)
+        if bench.large:
+            with namzu_store.open(bench.home(large=True)) as large:
+                for label, text, _ in _SEARCHES:
+                    times = medians(15, *(partial(s.search, text, 20) for s in (large, store)))
+                    name = f"`search`, {label}, ten times the sessions"
+                    yield Row(name, "the smaller home", *times, 1.5)
