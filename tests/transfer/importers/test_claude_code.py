@@ -133,11 +133,12 @@ def test_cache_writes_are_prompt_tokens_and_priced_by_their_lifetime(store):
 @pytest.mark.parametrize("written", ["attached", "removed", "both", "dequeued"])
 def test_a_prompt_typed_during_a_turn_is_kept_once(store, written, in_steps):
     t = Claude()
-    t.user("one"), t.answer({"type": "tool_use", "id": "t", "name": "Bash", "input": {}})
+    t.user("one"), t.answer(*({"type": "tool_use", "id": id, "name": "Bash"} for id in "ab"))
     if written != "attached":
         queue(t, "enqueue", content="walrus")
         queue(t, "dequeue" if written == "dequeued" else "remove")
-    t.user([{"type": "tool_result", "tool_use_id": "t", "content": "done"}])
+    for id in "ab":
+        t.user([{"type": "tool_result", "tool_use_id": id, "content": id}])
     if written == "dequeued":
         t.user("walrus")
     elif written != "removed":
@@ -147,7 +148,7 @@ def test_a_prompt_typed_during_a_turn_is_kept_once(store, written, in_steps):
     for length in range(2 if in_steps else len(lines), len(lines) + 1):
         t.lines = lines[:length]
         session = imported(store, t)
-    assert contents(store.messages(t.id))[2:] == ["done", "walrus", "both done"]
+    assert contents(store.messages(t.id))[2:] == ["a", "b", "walrus", "both done"]
     assert (session.turns, len(store.search("walrus"))) == (2, 1)
 
 

@@ -56,7 +56,7 @@ class Transcript:
         self._waiting: list[tuple[Message, bool]] = []
         self._answer: list[Line] = []
         self._call = ""
-        self._awaits_results = False
+        self._awaited: set[str] = set()
         self._inherited_calls: set[str] = set()
         self._turns: list[tuple[str, int]] = []
         self._has_skipped = state.has_inherited or state.has_paid
@@ -86,7 +86,7 @@ class Transcript:
 
     def finish(self) -> None:
         self._end_answer()
-        if not self._awaits_results:  # which are written first
+        if not self._awaited:  # results go before a queued prompt
             self._hand_over_queued()
         if self.state.is_inherited is None and not any(
             message.is_inherited and message.is_prompt for message, _ in self._waiting
@@ -113,7 +113,7 @@ class Transcript:
             self.state.queue = self.state.queue.attach(bodies[0][0]["content"])[0]
             self._hand_over_queued()
         if not node.is_aside:
-            self._awaits_results = False
+            self._awaited = self._awaited.difference(results) if results else set()
             goes_on = bool(results) or tree.goes_on(uuid)
             if is_new and not (goes_on or line.is_meta):
                 above = tree.follows(uuid)
@@ -232,7 +232,8 @@ class Transcript:
         self.held.append(message)
         tool_ids = [call["id"] for call in body.get("toolCalls", ())]
         self.tree.note_tool_calls(self._call, tool_ids)
-        self._awaits_results = len(tool_ids) > len(results)
+        if not self.tree.is_aside(last):
+            self._awaited = set(tool_ids) - {result["toolCallId"] for result in results}
         if is_inherited:
             body["source"]["paidBy"], state.has_inherited = _PAID_BY, True
             self._inherited_calls.add(self._call)
