@@ -55,6 +55,10 @@ class Bench:
     def transcripts(self):
         return self._made(data.transcripts, 5 if self.tiny else 1000)
 
+    def transcript(self, short=False):
+        """About 50 MB, or 250 kB."""
+        return self._made(data.one_transcript, 5 if short or self.tiny else 1000)
+
     def scratch(self):
         (self.folder / "scratch").mkdir(exist_ok=True)
         return Path(tempfile.mkdtemp(dir=self.folder / "scratch"))

@@ -193,7 +193,7 @@ def long_log(folder, size):
     session.close()
 
 
-def _transcript(folder, number):
+def _transcript(folder, number, turns=None):
     """As in real ones, about half of the bytes are lines of bookkeeping."""
     author = Author(number)
     session, lines, tip = author.id(), [], [None]
@@ -229,7 +229,7 @@ def _transcript(folder, number):
                 message=message | {"content": [block], "stop_reason": None, "usage": usage},
             )
 
-    for _ in range(author.random.randint(2, 18)):
+    for _ in range(turns or author.random.randint(2, 18)):
         add("user", message={"role": "user", "content": author.prose(120)})
         add("attachment", attachment={"type": "reminder", "content": author.prose(2000)})
         for _ in range(author.random.randint(0, 8)):
@@ -258,6 +258,10 @@ def _transcript(folder, number):
     path = Path(folder, f"-work-p{number % 20}", f"{session}.jsonl")
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(msgspec.json.Encoder().encode_lines(lines))
+
+
+def one_transcript(folder, turns):
+    _transcript(folder, 0, turns)
 
 
 def transcripts(folder, count):

@@ -1,10 +1,12 @@
 """Importing Claude Code transcripts."""
 
+import json
 import os
 import shutil
 import statistics
 import subprocess
 import sys
+import uuid
 
 import apsw
 
@@ -41,6 +43,30 @@ def _agentsview(source, folder, sessions):
         sessions,
     )
     return took
+
+
+def _grower(store, source):
+    """Imports a transcript, and returns what adds one prompt to it and imports it again."""
+    (file,) = logs_in(source)
+    import_history(store, "claude-code", source)
+
+    def grow():
+        line = {"type": "user", "uuid": str(uuid.uuid4()), "message": {"content": "and then?"}}
+        with open(file, "a") as end:
+            print(json.dumps(line), file=end)
+        agree(import_history(store, "claude-code", source).messages, 1)
+
+    return grow
+
+
+def _one_more_line(bench):
+    with namzu_store.open(bench.scratch()) as long, namzu_store.open(bench.scratch()) as short:
+        growers = [
+            _grower(store, shutil.copytree(bench.transcript(store is short), bench.scratch() / "t"))
+            for store in (long, short)
+        ]
+        times = medians(5 * bench.runs, *growers)
+    return Row("the import of one more line, 50 MB", "a short transcript", *times, 2)
 
 
 def imports(bench):
@@ -82,3 +108,4 @@ def imports(bench):
         "MB",
     )
     yield Row("the import again, nothing new", "a bare walk and `stat`", *again)
+    yield _one_more_line(bench)
