@@ -188,7 +188,8 @@ class Queries:
         """Find the passages that have all of the terms, best first.
 
         Args:
-            text: Words, "quoted phrases" and prefix* terms. Nothing else is syntax.
+            text: Words, "quoted phrases" and prefix* terms. Nothing else is syntax. A word also
+                finds its other forms, after the passages that have it as typed.
             limit: The most to return. None or 0 gives all.
             exact: Find the very text instead, case and all, by scanning the logs.
             after: The `cursor` of the last hit of the page before.

@@ -425,8 +425,7 @@ def test_a_first_call_in_a_process_costs_the_same_in_a_larger_home(meter, homes,
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("text", ["fresh", "fre*"])
-def test_a_very_common_word_costs_the_same_in_a_larger_home(meter, homes, monkeypatch, text):
+def test_a_very_common_word_costs_the_same_in_a_larger_home(meter, homes, monkeypatch):
     monkeypatch.setattr(search, "RANK_ALL_UP_TO", 10)
     monkeypatch.setattr(search, "_ENOUGH_CANDIDATES", 5)
     monkeypatch.setattr(search, "_FIRST_WINDOW", 8)
@@ -434,7 +433,7 @@ def test_a_very_common_word_costs_the_same_in_a_larger_home(meter, homes, monkey
     def measure(h):
         for _ in range(10):
             h.session()
-        return work_of(meter, h, "view.search", lambda h: given(text, 3))
+        return work_of(meter, h, "view.search", lambda h: given("fresh", 3))
 
     assert_flat(measure, homes, "owner")
 

@@ -153,6 +153,7 @@ def has(said, choices):
     return bool(re.search(" ".join(rf"\b({choice})\b" for choice in choices), " ".join(said)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("seed", "completions"), [(1, 32), (2, 1)])
 def test_search_agrees_with_a_naive_scan(home, reader, monkeypatch, seed, completions):
     monkeypatch.setattr(forms, "MAX_COMPLETIONS", completions)

@@ -88,7 +88,7 @@ def test_an_old_title_or_prompt_is_found_first_for_a_very_common_word(home, logs
     assert len(reader.search("kiwi", project="old")) == 3
 
 
-@pytest.mark.parametrize("text", ["kiwi", "kiwi plum"])
+@pytest.mark.parametrize("text", ["kiwi", "kiwi plum", "kiw*"])
 def test_the_best_prompts_of_any_age_are_found_without_scoring_all(
     home, reader, common, monkeypatch, text
 ):
