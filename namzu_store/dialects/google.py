@@ -37,7 +37,7 @@ def parts(content: object) -> list[Part]:
     """Content may be a list or one part, and a part may be bare text."""
     listed = content if isinstance(content, list) else [content]
     found = [{"text": part} if isinstance(part, str) else part for part in listed]
-    return [part for part in found if isinstance(part, dict) and part and part != {"text": ""}]
+    return [part for part in found if isinstance(part, dict) and any(part.values())]
 
 
 def text(part: Part) -> str:

@@ -45,10 +45,11 @@ def test_calls_and_turns_fail_in_every_way_that_the_file_says(store):
     chat.add("info", "Request cancelled.")
     chat.lines.append({"$rewindTo": chat.user("two")["id"]})
     chat.add("error", "[API Error: refused]")
+    chat.lines.append({"$rewindTo": chat.user("with no notice")["id"]})
     chat.turn("three").add("error", "Unknown command: /hepl")
     chat.imported(store)
     assert failures(store, chat.id) == ["a", "b", "d"]
-    assert statuses(store, chat.id) == ["cancelled", "failed", "completed"]
+    assert statuses(store, chat.id) == ["cancelled", "failed", "failed", "completed"]
 
 
 def test_a_prompt_is_what_the_person_typed(store):
@@ -125,6 +126,24 @@ def test_a_sub_agent_is_a_child_and_compresses_over_its_own_messages(store):
     assert contents(store.messages(found.id)) == [SUMMARY, "OK"]
 
 
+def test_a_sub_agent_that_is_still_at_work_has_its_call(store):
+    parent = Gemini()
+    Gemini(5, parent).turn("look").save()
+    parent.user("delegate")
+    parent.answer("", toolCalls=[{"id": "a", "name": "invoke_agent", "args": {"prompt": "look"}}])
+    (found,) = store.children(parent.imported(store).id)
+    assert found.edge.tool_call_id == "a"
+
+
+def test_a_saved_chat_that_is_half_loaded_adds_no_turns(store):
+    chat = Gemini().turn("one").turn("two")
+    old = chat.ids()[1:]
+    chat.user("one"), chat.add("gemini", parts("ONE"))
+    assert chat.imported(store).turns == 2
+    chat.lines.append({"$patch": {"removeIds": old}})
+    assert (chat.imported(store).turns, chat.context(store)) == (2, ["one", "ONE"])
+
+
 def test_a_fork_pays_only_for_what_it_adds(store):
     original, fork = Gemini().turn("one"), Gemini(50)
     fork.add("info", f"Imported session from {original.save().absolute()}")
@@ -132,6 +151,15 @@ def test_a_fork_pays_only_for_what_it_adds(store):
     s = fork.turn("two").imported(store)
     assert (s.title, s.tokens, s.forked_from.session_id) == ("two", 100, store.get(original.id).id)
     assert fork.context(store) == ["one", "ONE", "two", "TWO"]
+
+
+def test_a_fork_of_a_compressed_chat_has_its_context_before_any_answer(store):
+    original, fork = Gemini().turn("one"), Gemini(50)
+    original.compress("one", "ONE")
+    fork.add("info", "Imported session from elsewhere.jsonl")
+    fork.lines += original.lines[4:-1]
+    fork.imported(store)
+    assert fork.context(store) == [SUMMARY, "Got it.", "one", "ONE"]
 
 
 def test_a_document_of_an_earlier_release_goes_on_as_a_log(store):
@@ -179,6 +207,8 @@ def eventful():
     chat.user(response("b", output="read"))
     chat.lines.append({"$rewindTo": chat.user("five")["id"]})
     chat.add("error", "[API Error: refused]")
+    chat.lines.append({"$rewindTo": chat.user("stopped")["id"]})
+    chat.add("info", "Request cancelled.")
     return chat.turn("six")
 
 

@@ -94,6 +94,7 @@ def test_a_prompt_is_what_the_person_typed(store):
     chat.system("slash_command", phase="invocation", rawCommand="/model", sentToModel=False)
     chat.system("slash_command", phase="invocation", rawCommand="/check a.py", sentToModel=True)
     chat.user("Review this: a.py")
+    chat.user({"text": None})
     chat.user("A task has ended", subtype="notification")
     chat.user("<system-reminder>\nPlan only\n</system-reminder>", "Plan it")
     mid_turn = {"subtype": "mid_turn_user_message", "systemPayload": {"displayText": "be brief"}}

@@ -81,13 +81,13 @@ def read(unit: Unit, problems: list[Problem], earlier: EarlierImports) -> Iterat
 
 
 def _parent(chat: Chat, name: str) -> Parent:
-    call = chats.spawning_call(chat) or {}
+    call = chats.spawning_call(chat)
     return Parent(
         ExternalRef(PROTOCOL, name),
         chat.started_at,
-        status="failed" if call.get("status") == "error" else "idle",
+        status="failed" if call.status == "error" else "idle",
         description=foreign.title(chat.task) or None,
-        tool_call_id=foreign.text(call, "id"),
+        tool_call_id=foreign.title(call.id) if isinstance(call.id, str) else None,
     )
 
 

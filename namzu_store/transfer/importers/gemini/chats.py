@@ -19,6 +19,7 @@ Line = dict[str, Any]
 ENVIRONMENT_ID = hashlib.sha256(b"environment-context").hexdigest()[:32]
 """Of the description of the workspace, in every chat. A copy of that gets another."""
 
+_TASK_LENGTH = 1000
 _IMPORTED_FROM = "Imported session from "
 
 
@@ -116,7 +117,7 @@ def _chat(path: str, header: Line, first: Line, copied_from: str | None) -> Chat
     parent = parent_by_folder(path) or (own if header.get("kind") == "subagent" else None)
     started_at = times.when(header.get("startTime"), at)
     project = foreign.text(header, "projectHash")
-    return Chat(path, own, started_at, parent, project, copied_from, words(first)[:1000])
+    return Chat(path, own, started_at, parent, project, copied_from, words(first)[:_TASK_LENGTH])
 
 
 def _chats_folder(path: str) -> str:
@@ -149,33 +150,41 @@ def original_of(chat: Chat) -> str | None:
     return original.name if original else None
 
 
-def spawning_call(chat: Chat) -> Line | None:
-    """The parent names a sub-agent in the call that ran it, once that has ended."""
+class _Arguments(msgspec.Struct, gc=False):
+    prompt: Any = None
+
+
+class ToolCall(msgspec.Struct, rename="camel", gc=False):
+    id: Any = None
+    args: _Arguments | None = None
+    status: Any = None
+    agent_id: Any = None
+
+
+class _Answer(msgspec.Struct, rename="camel", gc=False):
+    tool_calls: list[ToolCall] | None = None
+
+
+def spawning_call(chat: Chat) -> ToolCall:
+    """The call names its sub-agent only once that has ended. Until then, the task tells."""
     ending = f"-{(chat.parent or '')[:8]}.jsonl"
     for path in files.children(_chats_folder(chat.path), []):
         if path.endswith(ending):
             with files.unless_unreadable():
-                if call := _calls_by_agent(path, os.path.getsize(path)).get(chat.id):
+                calls = _delegations(path, os.path.getsize(path))
+                if call := calls.get(chat.id) or calls.get(chat.task):
                     return call
-    return None
-
-
-class _Call(msgspec.Struct, rename="camel", gc=False):
-    id: Any = None
-    agent_id: Any = None
-    status: Any = None
-
-
-class _Calls(msgspec.Struct, rename="camel", gc=False):
-    tool_calls: list[_Call] | None = None
+    return ToolCall()
 
 
 @lru_cache(maxsize=8)
-def _calls_by_agent(path: str, size: int) -> dict[str, Line]:
-    """`size` is for the cache, which spares reading a parent again for each child."""
-    return {
-        str(call.agent_id): {"id": call.id, "status": call.status}
-        for line in files.skim(path, _Calls)
-        for call in line.tool_calls or ()
-        if call.agent_id
-    }
+def _delegations(path: str, size: int) -> dict[str, ToolCall]:
+    """By sub-agent or else by task. `size` is for the cache, which serves a parent's children."""
+    found = {}
+    for line in files.skim(path, _Answer):
+        for call in line.tool_calls or ():
+            if call.agent_id:
+                found[str(call.agent_id)] = call
+            elif call.args and call.args.prompt:
+                found[str(call.args.prompt).lstrip()[:_TASK_LENGTH]] = call
+    return found

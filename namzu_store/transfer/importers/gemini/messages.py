@@ -3,6 +3,7 @@
 import re
 import zlib
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 
 from namzu_store.dialects import foreign, google, times
 from namzu_store.format import spend
@@ -27,6 +28,31 @@ def is_from_model(message: Line) -> bool:
 
 def is_summary(message: Line) -> bool:
     return not chats.is_answer(message) and "</state_snapshot>" in chats.words(message)
+
+
+def start_of_copies(recent: list[Line], started_at: str) -> int:
+    """Where the program may have begun to write its history again, or else the list's end."""
+    for place, (message, following) in enumerate(pairwise([*recent, {}])):
+        if times.when(message.get("timestamp"), started_at) < started_at:  # a fork's stay
+            continue
+        if chats.is_environment(message):
+            if message.get("id") != chats.ENVIRONMENT_ID:
+                return place
+        elif is_summary(message) or (_is_said(message) and _is_copied_answer(following)):
+            return place
+    return len(recent)
+
+
+def _is_said(message: Line) -> bool:
+    return message.get("type") == "user" and all(
+        not google.is_response(p) for p in chats.parts(message)
+    )
+
+
+def _is_copied_answer(message: Line) -> bool:
+    """An answer from the model is first written as text."""
+    is_listed = isinstance(message.get("content"), list)
+    return chats.is_answer(message) and is_listed and not is_from_model(message)
 
 
 def answer(key: str, at: str, message: Line) -> Message:

@@ -8,7 +8,7 @@ or the next removal, shows what they were.
 
 import os
 from collections.abc import Iterable, Iterator
-from itertools import takewhile
+from itertools import islice, takewhile
 
 import msgspec
 
@@ -106,6 +106,7 @@ class _Replay:
         self._held: dict[str, Line] = {}
         self._held_from = (0, 1)
         self._ending: TurnEnd | None = None
+        self._unanswered: str | None = None
         self._cuts = 0
 
     def play(self, chat: Chat, problems: list[Problem], since: files.Position) -> Iterator[Event]:
@@ -122,8 +123,8 @@ class _Replay:
             state = _State(position, self._at, self._answered_at, self._results, sizes)
             yield Bookmark(msgspec.msgpack.encode(state))
         # The file may end in the middle of a compression.
-        sure = takewhile(lambda key: not self._may_begin_copies(key), self._held)
-        self._held = {key: self._held[key] for key in sure}
+        sure = messages.start_of_copies(list(self._held.values()), chat.started_at)
+        self._held = dict(islice(self._held.items(), sure))
         yield from self._release()
         yield from self._end_turn()
 
@@ -131,11 +132,6 @@ class _Replay:
         entries = list(filter(None, self._listed.values()))
         keys = [key for entry in entries for key in entry.keys]
         return Context(self._environment + keys, [b for entry in entries for b in entry.bodies])
-
-    def _may_begin_copies(self, key: str) -> bool:
-        message = self._held[key]
-        is_copy = chats.is_environment(message) and key != chats.ENVIRONMENT_ID
-        return is_copy or messages.is_summary(message)
 
     def _line(self, line: Line, start: tuple[int, int]) -> Iterator[Event]:
         if isinstance(target := line.get("$rewindTo"), str):
@@ -205,6 +201,8 @@ class _Replay:
             return
         yield from self._release()
         last = self._last_key()
+        if self._unanswered in gone:  # a notice may yet say why
+            self._ending = self._ending or TurnEnd("interrupted", self._at)
         had_copies = [entry for key in gone if (entry := self._listed.pop(key)) and entry.bodies]
         if had_copies or self._last_key() != last:
             yield Rewind(self._next_cut(), self._at, self._last_key())
@@ -250,6 +248,7 @@ class _Replay:
             keys = entry.keys if (entry := self._listed.get(key)) else self._environment
             for told in self._told(key, message, sent):
                 if told.is_prompt:
+                    self._unanswered = key
                     yield from self._end_turn()
                 told.is_inherited = is_inherited
                 keys.append(told.message_key or told.key)
@@ -262,6 +261,7 @@ class _Replay:
 
     def _told(self, key: str, message: Line, sent: dict[str, google.Part]) -> list[Message]:
         if chats.is_answer(message):
+            self._unanswered = None
             results = list(messages.results(key, self._at, message, sent))
             self._results = {one.body["toolCallId"]: one.message_key or "" for one in results}
             return [messages.answer(key, self._at, message), *results]
