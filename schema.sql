@@ -365,8 +365,10 @@ CREATE TABLE _turns (
     inherited INTEGER NOT NULL,
     lacks_usage INTEGER NOT NULL,
     branch TEXT,
+    seq INTEGER NOT NULL,   -- the line that starts it
     PRIMARY KEY (file, number)
 ) WITHOUT ROWID;
+CREATE INDEX _turns_by_line ON _turns (file, seq);
 CREATE INDEX _turns_by_time ON _turns (file, at);
 
 -- Tool calls.
@@ -415,6 +417,7 @@ CREATE TABLE _usage (
     is_sum INTEGER NOT NULL,
     PRIMARY KEY (file, at, number)
 ) WITHOUT ROWID;
+CREATE INDEX _usage_by_turn ON _usage (file, turn);
 
 -- Hashes of the imported messages and model calls that a log did not inherit from another.
 CREATE TABLE _originals (
@@ -488,7 +491,8 @@ CREATE TABLE _tallies (
 ) WITHOUT ROWID;
 CREATE INDEX _tallies_by_time ON _tallies (quarter);
 
--- Keyed facts of a log: references, tags, models, branches, edges, checkpoints, decisions, threads, notes.
+-- Keyed facts of a log: references, tags, models, tools, branches, edges, checkpoints, decisions,
+-- threads, notes.
 CREATE TABLE _facts (
     file INTEGER NOT NULL,
     kind TEXT NOT NULL,

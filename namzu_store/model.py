@@ -383,6 +383,9 @@ class TurnInfo(Struct, frozen=True):
         unpriced_tokens: Those that have no price.
         lacks_usage: Whether it has an answer, of which no usage was recorded.
         inherited: Whether it is a fork's copy of another session's turn.
+        number: 1, 2, 3 and so on, in its session.
+        seq: The line that starts it.
+        models: Those that it called, by name.
     """
 
     id: str
@@ -396,6 +399,9 @@ class TurnInfo(Struct, frozen=True):
     unpriced_tokens: int = 0
     lacks_usage: bool = False
     inherited: bool = False
+    number: int = 0
+    seq: int = 0
+    models: tuple[str, ...] = ()
 
 
 class Hit(Struct, frozen=True):
@@ -544,11 +550,13 @@ class Entry(Struct, frozen=True):
         ts: When that was written.
         kind: What it is.
         text: What it says.
-        name: A tool's name, or a child's id.
+        name: A tool's name, a child's id, or `rewind` for a compaction that is one.
         is_error: Whether it tells of a failure.
         message_id: The message that it is part of.
         call_id: The tool call that it belongs to.
         body: The whole message, on its first entry.
+        abandoned: Whether it is on a dead branch: the conversation went back to before it, or its
+            turn was withdrawn.
     """
 
     seq: int
@@ -560,6 +568,7 @@ class Entry(Struct, frozen=True):
     message_id: str | None = None
     call_id: str | None = None
     body: Body | None = None
+    abandoned: bool = False
 
 
 class Excerpt(Struct, frozen=True):

@@ -28,6 +28,8 @@ class Filters(TypedDict, total=False):
         agent: The name of the program or framework that ran it, such as `codex`.
         branch: A git branch that it was on.
         file: A file that it read or edited: a path, or the end of one such as `src/cart.py`.
+        tool: A tool that it called.
+        failed_tool: A tool that failed in it.
         repo: A folder of a git checkout. All its subfolders and worktrees count, also gone ones.
         session: One session, as for `get`, or the whole ids of several.
         tag: A tag that the session has.
@@ -44,6 +46,8 @@ class Filters(TypedDict, total=False):
     agent: str | None
     branch: str | None
     file: PathLike | None
+    tool: str | None
+    failed_tool: str | None
     repo: PathLike | None
     session: str | Iterable[str] | None
     tag: str | None
@@ -77,6 +81,8 @@ def checked(
         agent=arguments.optional(given.get("agent"), str, "the agent"),
         branch=arguments.optional(given.get("branch"), str, "the branch"),
         file=None if file is None else _path_end(arguments.path(file, "the file")),
+        tool=arguments.optional(given.get("tool"), str, "the tool"),
+        failed_tool=arguments.optional(given.get("failed_tool"), str, "the tool"),
         checkout=() if repo is None else _checkout(arguments.path(repo, "the repository")),
         session_ids=_session_ids(scope, given.get("session")),
         tag=arguments.optional(given.get("tag"), str, "the tag"),

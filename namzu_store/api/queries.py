@@ -1,5 +1,6 @@
 """The reading half of a store."""
 
+import sys
 from collections.abc import Iterator
 from datetime import tzinfo
 from typing import Unpack
@@ -125,13 +126,30 @@ class Queries:
 
         return answers.required(self._scope, id, read)
 
-    def turns(self, id: str) -> list[TurnInfo]:
-        """List a session's turns, oldest first.
+    def turns(
+        self,
+        id: str,
+        *,
+        after: int | None = None,
+        before: int | None = None,
+        limit: int | None = None,
+    ) -> list[TurnInfo]:
+        """List a session's turns, oldest first. They page as `transcript` does.
 
         Args:
             id: The session, as for `get`.
+            after: Only turns with a higher `seq`.
+            before: Only turns with a lower `seq`. With a limit and no `after`, those just before.
+            limit: The most to return. None or 0 gives all.
         """
-        return answers.required(self._scope, id, lambda db, s: (listing.turns(db, s.id), []))
+        low = 0 if after is None else arguments.count(after, "after")
+        high = sys.maxsize if before is None else arguments.count(before, "before")
+        most, last = arguments.limit(limit), after is None and before is not None
+
+        def read(db: apsw.Connection, session: Session) -> tuple[list[TurnInfo], list[Session]]:
+            return query.turns.between(db, session.id, low, high, most, last=last), []
+
+        return answers.required(self._scope, id, read)
 
     def id_for(self, ref: ExternalRef) -> str:
         """Return the id that a session created for a reference has, or would have.

@@ -185,12 +185,13 @@ def _event_entries(log: str, seq: int, record: r.Record) -> Iterator[Entry]:
         case r.ToolCompleted(tool_use_id=key, tool_name=name, is_error=is_error):
             said = _shown(record.result)
             yield entry("tool_result", said, name=name, is_error=is_error, call_id=key)
-        case r.Audit() if record.action == f"{facts.ACTION_PREFIX}rewind":
-            yield entry("compaction", _REWOUND)
+        case r.Audit() if fold.rewinds(record):
+            yield entry("compaction", _REWOUND, name=fold.REWIND)
         case r.Compaction() if record.strategy != fold.BRANCH:
             bodies = spills.bodies(log, seq, record.summary)
             said = "\n".join(text.displayed(body)[1] for body in bodies)
-            yield entry("compaction", said or (_REWOUND if record.strategy == "rewind" else ""))
+            name = fold.REWIND if fold.rewinds(record) else None
+            yield entry("compaction", said or (_REWOUND if name else ""), name=name)
         case r.TurnCompleted() if record.result:
             spill = record.result_spill
             whole = spills.read(log, seq, spill) if spill else None

@@ -68,8 +68,8 @@ def _open_at(outline: Outline, seq: int) -> tuple[int, list[Entry]]:
         return seq, []
     message_id = _message_for(outline, line)
     if message_id is not None and (first := outline.later(mentions.MESSAGE, message_id)):
-        shown = outline.line_at(first)
-        return shown.seq, entries.entries_of(outline, shown)
+        shown = outline.line_at(first).seq
+        return shown, next(transcript.steps_after(outline, shown - 1, shown + 1), [])
     return seq, _left_out(outline, seq, line.offset, line.record)
 
 

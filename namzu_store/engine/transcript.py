@@ -7,6 +7,9 @@ from functools import partial
 from itertools import chain, groupby, islice, takewhile
 from operator import attrgetter
 
+from msgspec.structs import replace
+
+from namzu_store.engine.branches import Branches
 from namzu_store.engine.entries import entries_of
 from namzu_store.engine.following import FOLLOW_EVERY
 from namzu_store.engine.home import Home
@@ -24,11 +27,14 @@ _STEPS_AT_ONCE, _TEXT_AT_ONCE = 256, 4 << 20
 
 
 def _steps(outline: Outline, lines: Iterable[Line]) -> Iterator[Step]:
+    branches = Branches(outline)
     for _, same in groupby(lines, attrgetter("seq")):
         # Damage comes before what is left of its line, in whichever direction they were read.
         ordered = sorted(same, key=lambda line: not line.is_damage)
         if step := [entry for line in ordered for entry in entries_of(outline, line)]:
-            yield step
+            is_said = step[-1].message_id is not None or step[-1].call_id is not None
+            is_dead = is_said and branches.is_dead(ordered[-1])
+            yield [replace(entry, abandoned=True) for entry in step] if is_dead else step
 
 
 def steps_after(outline: Outline, seq: int, before: int = END) -> Iterator[Step]:

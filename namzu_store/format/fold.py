@@ -4,7 +4,9 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from namzu_store.dialects import text
+from namzu_store.format import facts
 from namzu_store.format.records import (
+    Audit,
     Compaction,
     Message,
     MessageReplaced,
@@ -14,6 +16,7 @@ from namzu_store.format.records import (
 )
 from namzu_store.model import Body
 
+REWIND = "rewind"
 BRANCH = "branch"
 """The strategy of an import's compaction that only leaves dead branches out of the context."""
 
@@ -29,6 +32,13 @@ class Slot(NamedTuple):
 
 def source_of(record: Message | MessageReplaced) -> Body | Spill | None:
     return record.spill or record.content
+
+
+def rewinds(record: Record) -> bool:
+    """Whether the record says that the conversation went back to an earlier message."""
+    if type(record) is Compaction:
+        return record.strategy == REWIND
+    return type(record) is Audit and record.action == facts.ACTION_PREFIX + REWIND
 
 
 def withdraws(record: Record) -> bool:

@@ -23,6 +23,7 @@ class TurnState(Struct, array_like=True, gc=False):
     model: str | None
     started_at: str
     gen: int
+    seq: int
     is_inherited: bool
     branch: str | None
     status: str = "open"
@@ -136,7 +137,8 @@ class Ledger:
             totals.turns += 1
             totals.calls = {}
             began = record.turn_id or record.id, record.turn_id, model, record.ts, record.gen
-            turn = totals.last = TurnState(totals.turns, *began, totals.inheriting, branch)
+            turn = TurnState(totals.turns, *began, record.seq, totals.inheriting, branch)
+            totals.last = turn
             self._recount(turn)
             if totals.reading.pays_from is not None:
                 self.meter.goes_on(milliseconds(record.ts))

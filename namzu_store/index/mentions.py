@@ -12,6 +12,7 @@ import apsw
 from namzu_store import values
 from namzu_store.dialects import text
 from namzu_store.errors import DamagedDataError
+from namzu_store.format import fold
 from namzu_store.format import records as r
 from namzu_store.index import passages
 from namzu_store.log import spills
@@ -31,9 +32,13 @@ FAILURE = 5
 """A `tool_completed` that tells of an error."""
 ANSWER = 6
 """An assistant's message, by its turn's id. Only the last of a turn is sure to be there."""
+RETREAT = 7
+"""A rewind, or the withdrawal of a turn. It has no id."""
 
 Mention = tuple[int, str, int]
 """A kind, an id, and the line's offset."""
+
+_MAY_RETREAT = (r.Audit, r.Compaction, r.TurnFailed)
 
 # `_passages` has a row for each of these already, so `_mentions` has none.
 _AMONG_PASSAGES = {
@@ -86,6 +91,8 @@ def of_calls_and_turns(
             announced.pop(record.tool_use_id, None)
             if record.is_error:
                 found.append((FAILURE, record.tool_use_id, offset))
+        elif type(record) in _MAY_RETREAT and (fold.rewinds(record) or fold.withdraws(record)):
+            found.append((RETREAT, "", offset))
     return found + [(ANSWER, turn_id, offset) for turn_id, offset in answers.items()]
 
 

@@ -34,6 +34,8 @@ class Filtered(Arguments, kw_only=True):
     file: Annotated[
         Text, _about("A file that the session read or edited, such as src/cart.py.")
     ] = UNSET
+    tool: Annotated[Text, _about("A tool that it called, such as Bash.")] = UNSET
+    failed_tool: Annotated[Text, _about("A tool that failed in it.")] = UNSET
     since: Annotated[Text, _about(f"The earliest time: {_TIME}.")] = UNSET
     until: Annotated[Text, _about("The time before which it lies, written as since is.")] = UNSET
     agent: Annotated[Text, _about("The program that ran it: claude-code, codex and so on.")] = UNSET

@@ -4,7 +4,7 @@ from namzu_store.dialects.times import milliseconds
 from namzu_store.format import costs
 from namzu_store.format.ledger import Ledger, TurnState
 from namzu_store.format.meter import ModelCall
-from namzu_store.index.build.rows import CallRow, Rows, TurnRow, UsageRow
+from namzu_store.index.build.rows import CallRow, FactRow, Rows, TurnRow, UsageRow
 
 
 def add(file: int, ledger: Ledger, rows: Rows) -> None:
@@ -29,6 +29,9 @@ def add(file: int, ledger: Ledger, rows: Rows) -> None:
     rows.turns += turns
     rows.calls += calls
     rows.usage += usage
+    tools = {("tool", call.name) for call in calls}
+    tools |= {("failed_tool", call.name) for call in calls if call.is_error}
+    rows.facts += [FactRow(file, kind, name, "{}") for kind, name in tools if name]
     rows.recorded_totals += [(file, total) for total in ledger.meter.totals]
     times = [turn.at for turn in turns if turn.number in ledger.recounted]
     times += [min(call.at, call.failed_at or call.at) for call in calls]
@@ -60,6 +63,7 @@ def _turn_row(file: int, turn: TurnState) -> TurnRow:
         inherited=turn.is_inherited,
         lacks_usage=turn.lacks_usage,
         branch=turn.branch,
+        seq=turn.seq,
     )
 
 

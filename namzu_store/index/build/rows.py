@@ -108,6 +108,7 @@ class TurnRow(Row):
     inherited: bool
     lacks_usage: bool
     branch: str | None
+    seq: int
 
 
 class CallRow(Row):

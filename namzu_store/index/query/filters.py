@@ -23,6 +23,8 @@ class Filter(msgspec.Struct, frozen=True, kw_only=True):
     agent: str | None = None
     branch: str | None = None
     file: str | None = None
+    tool: str | None = None
+    failed_tool: str | None = None
     checkout: tuple[str, ...] = ()
     """A main checkout, and the other folders that belong to it."""
     session_ids: tuple[str, ...] | None = None
@@ -140,8 +142,8 @@ class Where:
         self.index: str | None = _narrowest_index(wanted, listed=not (wanted.children or archived))
         if wanted.models:
             self._has_fact(db, "model", wanted.models, wanted.tenant_id)
-        for kind, key in (("branch", wanted.branch), ("tag", wanted.tag)):
-            if key is not None:
+        for kind in ("branch", "tag", "tool", "failed_tool"):
+            if (key := getattr(wanted, kind)) is not None:
                 self._has_fact(db, kind, (scrub(key),), wanted.tenant_id)
         if wanted.file is not None:
             self._has_touched(db, scrub(wanted.file))

@@ -21,7 +21,6 @@ from namzu_store.model import (
     Status,
     Summary,
     TreeNode,
-    TurnInfo,
     Workspace,
 )
 
@@ -267,31 +266,6 @@ def _lost_children(db: apsw.Connection, session_id: str) -> list[_Totals]:
 
 def absent_children(db: apsw.Connection, session_id: str) -> list[str]:
     return [key for (key,) in db.execute(f"SELECT f.key {_ABSENT_CHILDREN}", (session_id,))]
-
-
-def turns(db: apsw.Connection, session_id: str) -> list[TurnInfo]:
-    given = {
-        "file": db.execute("SELECT file FROM _sessions WHERE id = ? AND shown", (session_id,)).get
-    }
-    sums: Any = db.execute(
-        """SELECT turn, total(cost) + total(listed) / 1e9, total(unpriced) FROM _priced
-           WHERE file = :file GROUP BY turn""",
-        given,
-    )
-    priced = {number: (dollars, int(unpriced)) for number, dollars, unpriced in sums}
-    rows: Any = db.execute(
-        """SELECT number, lacks_usage, inherited,
-                  id, status, model, started_at, ended_at, tokens, cost
-           FROM _turns WHERE file = :file ORDER BY number""",
-        given,
-    )
-    found = []
-    for number, lacks_usage, inherited, *columns in rows:
-        dollars, unpriced = priced.get(number, (0.0, 0))
-        estimate = costs.known(dollars, unpriced or lacks_usage)
-        columns += estimate, unpriced, bool(lacks_usage), bool(inherited)
-        found.append(TurnInfo(*columns))
-    return found
 
 
 def files_of(db: apsw.Connection, session_id: str) -> list[str]:

@@ -1,0 +1,51 @@
+"""Tells which lines of a log are on dead branches."""
+
+from bisect import bisect_left
+
+from namzu_store.engine.outline import END, Line, Outline
+from namzu_store.format import fold
+from namzu_store.format import records as r
+from namzu_store.index.mentions import MESSAGE, RETREAT
+
+
+class Branches:
+    """Walks the live branch back from the end, only as far as it is asked about.
+
+    Going that way, a branch that the conversation has returned to is live again.
+    """
+
+    def __init__(self, outline: Outline) -> None:
+        self._outline, self._reached = outline, END
+        self._dead: list[tuple[int, int]] = []  # between these offsets, the latest first
+        self._withdrawn: set[str | None] = set()
+
+    def is_dead(self, line: Line) -> bool:
+        while self._reached > line.offset:
+            self._step_back()
+        at = bisect_left(self._dead, True, key=lambda span: span[0] < line.offset)
+        if at < len(self._dead) and line.offset < self._dead[at][1]:
+            return True
+        return isinstance(line.record, r.Record) and line.record.turn_id in self._withdrawn
+
+    def _step_back(self) -> None:
+        at = self._reached = self._outline.earlier(RETREAT, "", self._reached) or 0
+        if not at:
+            return
+        record = self._outline.record_at(at)
+        if fold.withdraws(record):
+            self._withdrawn |= {record.turn_id} - {None}
+        elif (kept := self._last_kept(record)) is not None and kept < at:
+            self._dead.append((kept, at))
+            self._reached = kept
+
+    def _last_kept(self, rewind: r.Record) -> int | None:
+        """The offset of the message that it went back to; 0 for the start, None if unknown."""
+        if isinstance(rewind, r.Compaction):
+            last = rewind.kept_message_ids[-1] if rewind.kept_message_ids else None
+            if last is None and rewind.summary:
+                return None
+        elif isinstance(rewind, r.Audit) and rewind.fact:
+            last = rewind.fact.get("to")
+        else:
+            return None
+        return 0 if last is None else self._outline.later(MESSAGE, str(last))
