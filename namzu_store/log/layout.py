@@ -201,6 +201,10 @@ def import_cache(home: str, source: str) -> str:
     return f"{home}/{OURS}/imported-{source}.json"
 
 
+def remembered_sources(home: str, tenant_id: str | None) -> str:
+    return f"{home}/{OURS}/sources-{tenant_id or 'owner'}.json"
+
+
 def watch_folder(index: str) -> str:
     """Holds the watcher's lock and the markers that commands leave for it."""
     return os.path.join(os.path.dirname(index), "." + os.path.basename(index) + "-watch")

@@ -21,7 +21,7 @@ from namzu_store.engine.tenants import Tenant
 from namzu_store.errors import InvalidInputError, NamzuError, NotFoundError, StorageError
 from namzu_store.log import disk, layout, scan, sweep, workers
 from namzu_store.model import ImportReport, PathLike, Problem, Progress
-from namzu_store.transfer import parts
+from namzu_store.transfer import parts, remembered
 from namzu_store.transfer.earlier_imports import StoredImports
 from namzu_store.transfer.importers import files
 from namzu_store.transfer.importers.events import (
@@ -136,6 +136,7 @@ def import_history(
     *,
     dry_run: bool = False,
     restore_deleted: bool = False,
+    remember: bool | None = None,
     progress: Progress | None = None,
 ) -> ImportReport:
     """Add what is new in another program's history or a bundle, and index it.
@@ -149,6 +150,7 @@ def import_history(
             no default.
         dry_run: Only count what would be added.
         restore_deleted: Also bring back the sessions that were imported and then deleted.
+        remember: Put the source and path among `remembered_sources`, or with False take them off.
         progress: Called with the bytes done and the bytes in all.
 
     Raises:
@@ -159,7 +161,13 @@ def import_history(
     scope.home.enter()
     sweep.warn_on_import(scope.home.path)
     with disk.reporting("import", found):
-        return _import_history(scope, source, found, _Options(dry_run, restore_deleted), progress)
+        report = _import_history(scope, source, found, _Options(dry_run, restore_deleted), progress)
+        if remember is not None and not dry_run:
+            has_sessions = bool(
+                report.added or report.updated or report.unchanged or report.deleted
+            )
+            remembered.update(scope, source, found, remember=remember and has_sessions)
+    return report
 
 
 def _import_history(

@@ -185,6 +185,12 @@ def followed(call, view, word):
     return imported(lambda *how: next(call(*how, stop=threading.Event())), view, word)
 
 
+def remembered(call, view, word):
+    Claude("11111111-1111-4111-8111-111111111111").turn(word).save(word)
+    transfer.import_history(view, "claude-code", word, remember=True)
+    return call(view)
+
+
 async def openai_session(call, view, word):
     session = call("same", view)
     await session.pop_item(), await session.clear_session(), await session.delete()
@@ -216,6 +222,7 @@ TAKES_A_VIEW = {
     "export_parquet": exported_parquet,
     "import_history": imported,
     "follow_source": followed,
+    "remembered_sources": remembered,
     "NamzuSession": openai_session,
     "NamzuSessionStore": claude_store,
     "NamzuSaver": graph_saver,

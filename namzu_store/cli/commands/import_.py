@@ -77,6 +77,11 @@ def _import_all(view: View, as_json: bool, **how: Any) -> None:
 @click.argument("path", required=False, type=click.Path())
 @dry_run_option
 @click.option("--restore-deleted", is_flag=True, help="Bring back sessions that you deleted.")
+@click.option(
+    "--remember/--forget",
+    default=True,
+    help="Whether `serve` goes on importing from there. It does by default.",
+)
 @json_option
 @click.pass_obj
 def import_(
