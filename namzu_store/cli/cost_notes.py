@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from namzu_store import InvalidInputError, Session, StatsRow, View
-from namzu_store.render.costs import ESTIMATE, Cost
+from namzu_store.render.costs import Cost
 
 
 def of_rows(rows: Sequence[StatsRow]) -> list[str]:
     total = Cost.total([Cost.of(row) for row in rows])
     models = (model for row in rows for model in row.unpriced_models)
-    return [ESTIMATE] * total.is_estimate + total.notes(models)
+    return total.footnotes(models)
 
 
 def of_sessions(view: View, sessions: Sequence[Session]) -> list[str]:
@@ -22,4 +22,4 @@ def of_sessions(view: View, sessions: Sequence[Session]) -> list[str]:
     with suppress(InvalidInputError):  # bad settings, of which the listing has warned
         rows = view.stats("model", session=unpriced) if unpriced else []
     models = (model for row in rows for model in row.unpriced_models)
-    return [ESTIMATE] * total.is_estimate + total.notes(models)
+    return total.footnotes(models)

@@ -6,7 +6,7 @@ from namzu_store import Session, StatsRow
 from namzu_store.mcp.arguments import Listing, Usage
 from namzu_store.mcp.history import History
 from namzu_store.mcp.quoting import answer, field, fitting
-from namzu_store.render.costs import ESTIMATE, Cost
+from namzu_store.render.costs import Cost
 
 _PERIODS = ("day", "week", "month")
 
@@ -61,4 +61,4 @@ def _totals(given: Usage, rows: Sequence[StatsRow]) -> str:
 
 def _cost_notes(items: Sequence[Session | StatsRow]) -> list[str]:
     total = Cost.total([Cost.of(item) for item in items])
-    return [ESTIMATE] * total.is_estimate + total.notes()
+    return total.footnotes()

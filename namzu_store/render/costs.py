@@ -71,6 +71,10 @@ class Cost(NamedTuple):
             found.append(f"? and + leave out {turns} of which no usage was recorded.")
         return found
 
+    def footnotes(self, unpriced_models: Iterable[str] = ()) -> list[str]:
+        """What all of its marks mean."""
+        return [ESTIMATE] * self.is_estimate + self.notes(unpriced_models)
+
 
 def shown(item: Priced) -> str:
     """A sub-agent whose cost its parent has recorded has none of its own, and was not free."""

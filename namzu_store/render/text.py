@@ -20,6 +20,13 @@ def harmless(text: str) -> str:
     return re.sub(_UNSAFE, lambda found: ascii(found[0])[1:-1], text)
 
 
+def printable(text: str) -> str:
+    """For a page, where a program's colour codes would only be noise."""
+    return harmless(
+        re.sub(r"\x1b\[[0-?]{0,32}[ -/]{0,4}[@-~]", "", text) if "\x1b" in text else text
+    )
+
+
 def flat(text: str) -> str:
     return harmless(text).replace("\n", " ").replace("\t", " ")
 

@@ -40,6 +40,15 @@ def _fields(value: dict[str, Any], depth: int) -> Iterator[str]:
         yield from _lines(f"{key}:", part, depth)
 
 
+def laid_out(value: Any) -> str:
+    """A JSON object as a field to a line, and any other value as it is."""
+    if isinstance(value, dict):
+        return "\n".join(_fields(value, 0))
+    return (
+        value if isinstance(value, str) else "" if value is None else values.dumps(value).decode()
+    )
+
+
 def readable(entry: Entry) -> str:
     """An entry's text, with a tool's JSON object laid out as a field to a line.
 
@@ -50,6 +59,6 @@ def readable(entry: Entry) -> str:
     if not (said.startswith("{") and (entry.kind == "tool_call" or is_folded)):
         return said
     try:
-        return "\n".join(_fields(values.loads(said), 0))
+        return laid_out(values.loads(said))
     except ValueError:  # a model may write arguments that are not JSON
         return said

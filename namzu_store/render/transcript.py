@@ -25,6 +25,8 @@ class Transcript(NamedTuple):
 
 
 def heading_of(entry: Entry) -> str:
+    if entry.kind == "compaction" and entry.name:
+        return entry.name.capitalize()
     heading = _HEADINGS.get(entry.kind, entry.kind.capitalize())
     failed = entry.is_error and entry.kind == "tool_result"
     return " ".join(filter(None, (heading, entry.name, "(failed)" * failed)))

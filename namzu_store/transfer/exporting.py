@@ -40,7 +40,8 @@ def export_text(
     shown = nodes if tree else nodes[:1]
 
     def parts() -> Iterator[str]:
-        transcripts = transcripts_of(store, shown, screen, bodies=format == "json")
+        bodies, images = format == "json", format == "html" and not redact
+        transcripts = transcripts_of(store, shown, screen, bodies=bodies, images=images)
         yield from map(values.scrub, exporter.parts(nodes, shown, transcripts))
         screen.warn()
 

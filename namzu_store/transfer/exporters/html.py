@@ -10,4 +10,4 @@ from namzu_store.render.transcript import Transcript
 def parts(
     nodes: list[TreeNode], shown: list[TreeNode], transcripts: Iterable[Transcript]
 ) -> Iterator[str]:
-    return page(nodes, {node.session.id for node in shown}, transcripts)
+    return page(nodes, list(transcripts))
