@@ -22,7 +22,7 @@ COMMANDS = (
     "ls", "drill", "tree", "show", "search", "stats", "sql",
     "rename", "tag", "fork", "checkpoints", "move-project",
     "archive", "restore", "prune", "rm",
-    "import", "service", "resume", "export", "mcp", "demo",
+    "import", "service", "resume", "export", "serve", "mcp", "demo",
 )  # fmt: skip
 
 

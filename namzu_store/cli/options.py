@@ -58,6 +58,12 @@ cold_folder_option = click.option(
     show_envvar=True,
     help="The folder for bundles.",
 )
+port_option = click.option(
+    "--port", type=click.IntRange(0, 65535), help="0 for any. By default 7463, if it is free."
+)
+open_option = click.option(
+    "--open/--no-open", "opens", default=True, help="Whether to open the viewer in a browser."
+)
 force_option = click.option("--force", is_flag=True, help="Even with uncommitted work.")
 
 
@@ -82,6 +88,8 @@ def filter_options(*, everything: bool) -> Callable[[Command], Command]:
         click.option("--branch", help="A git branch that it was on."),
         click.option("--file", help="A file that it read or edited: a path, or the end of one."),
         click.option("--repo", metavar="DIR", help="A checkout, with subfolders and worktrees."),
+        click.option("--tool", help="A tool that it called."),
+        click.option("--failed-tool", help="A tool that failed in it."),
         click.option("--tag"),
         click.option("--thread"),
         click.option(

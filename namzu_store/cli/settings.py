@@ -1,6 +1,7 @@
 """The options that come before a command, and the store that they open."""
 
 import os
+import shlex
 
 import click
 
@@ -25,8 +26,20 @@ class Settings:
         self, ctx: click.Context, home: str | None, index: str | None, tenant: str | None
     ) -> None:
         self.store = ctx.with_resource(namzu_store.open(home, index))
-        self.tenant = tenant
+        self.tenant, self._index = tenant, index
         self.tz: str | None = ctx.params.get("tz")
+
+    @property
+    def command(self) -> str:
+        """How to run a command on the same data from any other shell."""
+        usual = os.path.realpath(os.path.expanduser("~/.namzu"))
+        given = {
+            "--home": self.store.home if self.store.home != usual else None,
+            "--index": self._index and os.path.abspath(self._index),
+            "--tenant": self.tenant,
+        }
+        options = (f" {name} {shlex.quote(value)}" for name, value in given.items() if value)
+        return "namzu-index" + "".join(options)
 
     @property
     def zone(self) -> zones.Zone:

@@ -1,11 +1,10 @@
 """`mcp`: serve the history to an agent."""
 
-import shlex
-import sys
 from contextlib import suppress
 
 import click
 
+from namzu_store.cli import extras
 from namzu_store.cli.settings import Settings
 
 
@@ -27,15 +26,8 @@ def mcp(settings: Settings, show_secrets: bool) -> None:
       namzu-index mcp
       namzu-index --tenant acme --tz local mcp
     """
-    try:
+    with extras.needing("mcp"):
         from namzu_store.mcp.history import History
         from namzu_store.mcp.server import serve
-    except ImportError as error:  # also with a release of the SDK that is too old
-        if (error.name or "").startswith("namzu_store"):
-            raise
-        raise click.ClickException(
-            f"this needs the extra mcp ({error}). Install it with:\n"
-            f"  {shlex.quote(sys.executable)} -m pip install 'namzu-store[mcp]'"
-        ) from None
     with suppress(KeyboardInterrupt):
         serve(History(settings.view(), settings.zone, masks_secrets=not show_secrets))

@@ -1,0 +1,1 @@
+"""The viewer: a local web site on the public API. It needs the extra `web`."""
