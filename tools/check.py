@@ -7,6 +7,7 @@ and the slow tests. Other arguments go to pytest.
 import subprocess
 import sys
 
+import browser
 from environment import ROOT, lowest_requirements, prepare
 
 QUICK = ["-m", "not slow"]
@@ -23,6 +24,7 @@ steps = {
     "pytest": (pinned, pytest + QUICK if quick else pytest),
 }
 if not quick:
+    browser.install(pinned)
     lowest = prepare(".venv-lowest", ".", *lowest_requirements())
     steps["pytest at the lower bounds"] = lowest, pytest + QUICK
 failed = [

@@ -5,5 +5,5 @@ import sys
 
 from environment import prepare
 
-program = prepare(".venv", ".[mcp]") / "namzu-index"
+program = prepare(".venv", ".[mcp,web]") / "namzu-index"
 os.execv(program, [str(program), *sys.argv[1:]])

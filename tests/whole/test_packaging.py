@@ -36,7 +36,7 @@ def test_an_install_runs_the_demo_with_its_schema_and_page_style(tmp_path, sourc
     pip("install", "--no-deps", "--target", tmp_path / "site", requirement)
     shutil.rmtree(copy)
     installed = {file.name for file in (tmp_path / "site/namzu_store").rglob("*")}
-    assert {"schema.sql", "py.typed", "page.css"} <= installed
+    assert {"schema.sql", "py.typed", "base.css", "flow.html", "lists.js"} <= installed
     settings = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
     printed = subprocess.check_output(
         [tmp_path / "site/bin/namzu-index", "demo"], env=settings, text=True
@@ -60,6 +60,8 @@ def test_starting_loads_no_extra_and_no_writer(monkeypatch):
         "logging",
         "agents",
         "mcp",
+        "jinja2",
+        "starlette",
         "namzu_store.engine.journal",
     }
 
