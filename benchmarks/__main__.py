@@ -19,6 +19,7 @@ PARTS = {
     "queries": "querying",
     "search": "querying",
     "pages": "querying",
+    "viewer": "viewing",
     "watch": "watching",
     "appends": "writing",
     "imports": "importing",

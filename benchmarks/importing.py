@@ -5,12 +5,12 @@ import os
 import shutil
 import statistics
 import subprocess
-import sys
 import uuid
 
 import apsw
 
 import namzu_store
+from benchmarks import agentsview
 from benchmarks.measure import (
     CLI,
     Row,
@@ -26,18 +26,10 @@ from namzu_store.transfer import import_history
 
 
 def _agentsview(source, folder, sessions):
-    """Only where it can be kept off the network and out of the user's own files."""
-    program = shutil.which(
-        "agentsview", path=f"{os.path.dirname(sys.executable)}:{os.environ['PATH']}"
-    )
-    offline = ["unshare", "-rn"]
-    if not (
-        program and shutil.which("unshare") and subprocess.run([*offline, "true"]).returncode == 0
-    ):
+    if not (program := agentsview.program()):
         return None
-    settings = {"HOME": folder, "AGENTSVIEW_DATA_DIR": folder, "CLAUDE_PROJECTS_DIR": source}
-    environment = {"PATH": os.environ["PATH"], "AGENTSVIEW_NO_DAEMON": "1", **settings}
-    took, _ = command(*offline, program, "sync", env=environment, stderr=subprocess.DEVNULL)
+    settings = {"env": agentsview.environment(source, folder), "stderr": subprocess.DEVNULL}
+    took, _ = command(*agentsview.OFFLINE, program, "sync", **settings)
     agree(
         apsw.Connection(str(folder / "sessions.db")).execute("SELECT count(*) FROM sessions").get,
         sessions,

@@ -10,7 +10,8 @@ from typing import NamedTuple
 from namzu_store import Entry, Excerpt, View
 
 END = sys.maxsize
-_LINES, _LINES_BEFORE_TARGET = 50, 12
+_LINES = 50
+_OPENING_LINES, _LINES_BEFORE_TARGET = 20, 8  # about a screen; the script asks for more at once
 
 Step = list[Entry]
 
@@ -65,15 +66,16 @@ def page(
     view: View, session_id: str, after: int | None, before: int | None, target: Excerpt | None
 ) -> Page:
     if after is None and before is not None:
-        steps, previous = _before(view, session_id, before, _LINES)
+        lines = _OPENING_LINES if before == END else _LINES
+        steps, previous = _before(view, session_id, before, lines)
         low, high = previous.seq if previous else 0, END if before == END else before - 1
     elif after is None and target:
         steps, previous = _before(view, session_id, target.seq, _LINES_BEFORE_TARGET)
-        later, high = _after(view, session_id, max(0, target.seq - 1), _LINES - len(steps))
+        later, high = _after(view, session_id, max(0, target.seq - 1), _OPENING_LINES - len(steps))
         steps, low = steps + later, previous.seq if previous else 0
     else:
         low = after or 0
-        steps, high = _after(view, session_id, low, _LINES)
+        steps, high = _after(view, session_id, low, _LINES if low else _OPENING_LINES)
         previous = next(view.transcript(session_id, before=low + 1, limit=1), None) if low else None
     # A search also finds lines that a transcript leaves out, such as titles.
     is_left_out = target and all(step[0].seq != target.seq for step in steps)
