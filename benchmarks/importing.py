@@ -89,7 +89,7 @@ def imports(bench):
         "`agentsview sync`",
         took,
         _agentsview(source, bench.scratch(), len(files)),
-        1,
+        1 / 3,
     )
     yield Row(
         "`import claude-code`, largest process",
