@@ -51,7 +51,8 @@ def save(log: str, head: Head, bookmark: Bookmark | None) -> None:
     with suppress(OSError):  # a stale one is known by its head
         if bookmark and head.end >= _WORTH_KEEPING:
             bookmark.head = head.sha256
-            disk.make_folders(os.path.dirname(path), levels=2)
+            disk.make_folder(layout.session_folder(log))
+            disk.make_folder(os.path.dirname(path))
             disk.replace(path, [msgspec.msgpack.encode(bookmark)], durable=False)
         elif os.path.exists(path):
             disk.discard(path)
