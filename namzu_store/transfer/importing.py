@@ -44,7 +44,7 @@ SOURCES: tuple[SourceName, ...] = (*PROGRAMS, "bundle")
 
 _WORTH_WORKERS = 8 << 20
 _BYTES_A_JOB = 4 << 20
-_INDEXED_AT_ONCE = 32 << 20
+_INDEXED_AT_ONCE = 256 << 20
 
 
 class _Seen(msgspec.Struct, array_like=True):
@@ -81,7 +81,7 @@ class _Job(NamedTuple):
 
 
 class _Indexer:
-    """Indexes finished sessions while the workers go on, since only one process can."""
+    """Indexes finished sessions, so many at a time that all cores share in reading them."""
 
     def __init__(self, scope: Scope) -> None:
         self._index, self._logs, self._size = scope.home.index, list[str](), 0
