@@ -42,7 +42,7 @@ def check(value: object, what: str) -> None:
 
 def _walk(value: object, levels: int) -> None:
     key: object = None
-    if isinstance(value, dict | list):
+    if isinstance(value, (dict, list)):
         if not levels:
             raise _Unstorable(f"is nested more than {MAX_NESTING} deep")
         try:

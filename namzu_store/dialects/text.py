@@ -187,6 +187,8 @@ def displayed(body: Body) -> tuple[str, str]:
 
 def one_line(text: str, limit: int) -> str:
     whole = text.strip()
+    if len(whole) <= limit and whole.isprintable() and "  " not in whole:
+        return whole
     start = whole[: limit * 4]
     flat = " ".join(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", start).split())
     is_all = len(flat) <= limit and len(start) == len(whole)

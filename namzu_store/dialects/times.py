@@ -62,6 +62,7 @@ def when(given: object, otherwise: str) -> str:
     return otherwise
 
 
+@lru_cache(maxsize=1)  # a message, its calls and its usage have one time
 def milliseconds(ts: str) -> int:
     """A log's time since the epoch; 0 if it is no time, or lies before that."""
     try:

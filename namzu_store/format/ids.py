@@ -3,7 +3,8 @@
 import os
 import re
 import time
-from functools import lru_cache
+from functools import cache, lru_cache
+from typing import Any
 
 from namzu_store import lazy
 from namzu_store.dialects.times import from_milliseconds
@@ -12,6 +13,7 @@ UUID_PATTERN = r"[0-9a-fA-F]{8}-[0-9a-fA-F]{4}-[0-9a-fA-F]{4}-[0-9a-fA-F]{4}-[0-
 _UUID = re.compile(UUID_PATTERN)
 _NAMESPACE = bytes.fromhex("6e616d7a752d53748f72652d69647321")
 _VARIANT = dict(zip("0123456789abcdef", "89ab" * 4, strict=True))
+_timestamp = lru_cache(maxsize=1)(from_milliseconds)
 
 _random_ends: list[str] = []
 # A forked child must not hand out the ids that its parent has in stock.
@@ -23,14 +25,14 @@ def is_uuid(text: str) -> bool:
 
 
 @lru_cache(maxsize=1)
-def _clock(milliseconds: int) -> tuple[str, str]:
+def _start_of_id(milliseconds: int) -> str:
     digits = f"{milliseconds:012x}"
-    return f"{digits[:8]}-{digits[8:]}-7", from_milliseconds(milliseconds)
+    return f"{digits[:8]}-{digits[8:]}-7"
 
 
 def new_id() -> str:
     """A version 7 UUID."""
-    start = _clock(time.time_ns() // 1_000_000)[0]
+    start = _start_of_id(time.time_ns() // 1_000_000)
     while True:
         try:
             return start + _random_ends.pop()
@@ -39,12 +41,18 @@ def new_id() -> str:
             _random_ends.extend([f"{a}-{_VARIANT[b]}{c}-{d}" for a, b, c, d in ends])
 
 
+@cache
+def _namespace_digest() -> Any:
+    hashlib = lazy.module("hashlib")  # loading OpenSSL is a sixth of the start-up of `ls`
+    return hashlib.sha1(_NAMESPACE, usedforsecurity=False)
+
+
 def derived_id(*parts: str) -> str:
     """The version 5 UUID that these names always give."""
-    hashlib = lazy.module("hashlib")  # loading OpenSSL is a sixth of the start-up of `ls`
-
-    name = "".join([f"{len(part)}:{part}" for part in parts]).encode("utf-8", "surrogatepass")
-    h: str = hashlib.sha1(_NAMESPACE + name, usedforsecurity=False).hexdigest()
+    digest = _namespace_digest().copy()
+    for part in parts:
+        digest.update(f"{len(part)}:{part}".encode("utf-8", "surrogatepass"))
+    h: str = digest.hexdigest()
     return f"{h[:8]}-{h[8:12]}-5{h[13:16]}-{_VARIANT[h[16]]}{h[17:20]}-{h[20:32]}"
 
 
@@ -60,4 +68,4 @@ def id_of_name(name: str, *scope: str) -> str:
 
 
 def now() -> str:
-    return _clock(time.time_ns() // 1_000_000)[1]
+    return _timestamp(time.time_ns() // 1_000_000)

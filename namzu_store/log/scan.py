@@ -170,6 +170,9 @@ def project_slugs(home: str) -> list[str]:
 def top_level_logs(home: str, session_id: str) -> list[str]:
     """A root session's files, found without a walk."""
     logs = [layout.root_log(home, slug, session_id) for slug in project_slugs(home)]
-    return [log for log in logs if os.path.isfile(log)] or [
-        tombstone for log in logs if os.path.isfile(tombstone := layout.tombstone_of(log))
-    ]
+    return _files_among(logs) or _files_among(map(layout.tombstone_of, logs))
+
+
+def _files_among(paths: Iterable[str]) -> list[str]:
+    """Most are not there, which `access` tells without the cost of an exception."""
+    return [path for path in paths if os.access(path, os.F_OK) and os.path.isfile(path)]

@@ -4,7 +4,7 @@ import os
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from typing import IO, Any, Generic, TypeVar
 
 import msgspec
@@ -103,7 +103,7 @@ def records(
     """
     with opener(path) as file:
         end = file.seek(since.offset)
-        lines = iter(lambda: file.readline(MAX_SOURCE_LINE + 1), b"")
+        lines = iter(partial(file.readline, MAX_SOURCE_LINE + 1), b"")
         for number, line in enumerate(lines, since.line):
             start, end = end, end + len(line)
             if len(line) > MAX_SOURCE_LINE:

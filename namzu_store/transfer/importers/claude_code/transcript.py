@@ -1,8 +1,9 @@
 """Turns a transcript's lines into events."""
 
 from collections.abc import Callable, Collection, Mapping
-from copy import copy
-from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from namzu_store import values
 from namzu_store.dialects import claude, foreign, text, times
@@ -20,7 +21,7 @@ _INTERRUPTED = "[Request interrupted by user"
 _PAID_BY = "the session that this was forked from"
 
 
-class Mark(NamedTuple):
+class Mark(Struct, gc=False):
     """A prompt or a new call, from whose line on the file can be read with `state` alone."""
 
     place: tuple[int, int]
@@ -98,7 +99,7 @@ class Transcript:
         if release:
             self.ready += self.held
             self.held, self._waiting = [], []
-        self.mark = Mark(self._place, uuid, copy(self.state), len(self.held))
+        self.mark = Mark(self._place, uuid, replace(self.state), len(self.held))
 
     def _user(self, line: Line, uuid: str) -> None:
         self._end_answer()
