@@ -77,8 +77,9 @@ class _Planner:
         head, since = plan.head, files.START
         if head and self._earlier.has(ref_of(_renamed(head).name)):
             head = _renamed(head)
-        if head and (last := state.load(self._earlier.bookmark(ref_of(head.name)), plan.path)):
-            since = last.position
+        if head and self._earlier.has(ref := ref_of(head.name)):
+            last = state.load(self._earlier.bookmark(ref), plan.path)
+            since = last.position if last else since
         plan.start, keys = since.offset, keys_of(plan.path, since)
         for leaf, summary in keys.summaries.items():
             if leaf not in keys.said and leaf not in keys.answers:
