@@ -12,7 +12,7 @@ import msgspec
 from namzu_store import values
 from namzu_store.dialects import times
 from namzu_store.format.chain import BOM
-from namzu_store.log import disk, scan
+from namzu_store.log import disk, scan, workers
 from namzu_store.model import Problem
 from namzu_store.transfer.importers import joined
 
@@ -25,6 +25,7 @@ _SKIMMED_AT_ONCE = 1 << 17
 # For the sources, which do not import `log`.
 unless_unreadable = disk.unless_unreadable
 signature_of = scan.signature_of
+fan_out = workers.fan_out
 
 _decoder: Callable[[Any], msgspec.json.Decoder[Any]] = cache(msgspec.json.Decoder)
 

@@ -72,6 +72,19 @@ def test_a_fork_is_charged_only_for_what_it_added(store, together):
     ]
 
 
+def test_forks_are_found_when_workers_look_through_the_files(store, monkeypatch):
+    keys = "namzu_store.transfer.importers.claude_code.keys"
+    monkeypatch.setattr(f"{keys}._WORTH_WORKERS", 0)
+    monkeypatch.setattr(f"{keys}._FILES_A_JOB", 1)
+    line = [Claude().turn("one")]
+    for number in range(4):
+        line.append(line[-1].fork().turn(f"fork {number}"))
+    for transcript in line:
+        transcript.save("source")
+    import_history(store, "claude-code", "source")
+    assert [facts(store, t.id)[2:4] for t in line] == [(turns, 200) for turns in range(1, 6)]
+
+
 def test_a_sub_agent_whose_parent_is_gone_is_listed(store):
     agent = Claude().turn("task")
     write(

@@ -13,7 +13,7 @@ from msgspec import Struct
 from namzu_store.transfer.importers import files
 from namzu_store.transfer.importers.claude_code import heads, state
 from namzu_store.transfer.importers.claude_code.heads import PROTOCOL, Head, ref_of
-from namzu_store.transfer.importers.claude_code.keys import Keys, keys_of
+from namzu_store.transfer.importers.claude_code.keys import Keys, Part, keys_of_each
 from namzu_store.transfer.importers.events import FallbackTitle
 from namzu_store.transfer.importers.source import EarlierImports, Unit
 
@@ -41,16 +41,31 @@ def group(changed: list[Unit], earlier: EarlierImports) -> list[list[Unit]]:
             plan.end = os.path.getsize(plan.path)
             plan.head = heads.head_of(plan.path)
     units = sorted(changed, key=lambda unit: _age(unit.hint))
-    planner = _Planner([unit.hint for unit in units], earlier)
-    for unit in units:
-        with files.unless_unreadable():
-            planner.take(unit.hint)
+    plans = [unit.hint for unit in units]
+    planner = _Planner(plans, earlier)  # first, since it wants the names that the files give
+    parts = [_new_part(plan, earlier) for plan in plans]
+    for plan, keys in zip(plans, keys_of_each(parts), strict=True):
+        if keys:
+            planner.take(plan, keys)
     planner.hand_out_summaries()
     families = defaultdict(list)
     for unit in units:
         head = unit.hint.head
         families[planner.family_of(head.name) if head else unit.name].append(unit)
     return list(families.values())
+
+
+def _new_part(plan: Plan, earlier: EarlierImports) -> Part:
+    """Also brings the plan in line with the session that is stored, if there is one."""
+    since = files.START
+    with files.unless_unreadable():
+        if plan.head and earlier.has(ref_of(_renamed(plan.head).name)):
+            plan.head = _renamed(plan.head)
+        if plan.head and earlier.has(ref := ref_of(plan.head.name)):
+            last = state.load(earlier.bookmark(ref), plan.path)
+            since = last.position if last else since
+    plan.start = since.offset
+    return Part(plan.path, since, plan.end - plan.start)
 
 
 def _age(plan: Plan) -> tuple[object, ...]:
@@ -73,14 +88,8 @@ class _Planner:
         self._summaries: dict[str, tuple[Plan, str]] = {}
         self._joined: dict[str, str] = {}
 
-    def take(self, plan: Plan) -> None:
-        head, since = plan.head, files.START
-        if head and self._earlier.has(ref_of(_renamed(head).name)):
-            head = _renamed(head)
-        if head and self._earlier.has(ref := ref_of(head.name)):
-            last = state.load(self._earlier.bookmark(ref), plan.path)
-            since = last.position if last else since
-        plan.start, keys = since.offset, keys_of(plan.path, since)
+    def take(self, plan: Plan, keys: Keys) -> None:
+        head = plan.head
         for leaf, summary in keys.summaries.items():
             if leaf not in keys.said and leaf not in keys.answers:
                 self._summaries.setdefault(leaf, (plan, summary))

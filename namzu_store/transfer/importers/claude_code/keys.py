@@ -1,6 +1,7 @@
 """A quick look through a transcript for the ids that other files may have too."""
 
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 
@@ -8,6 +9,8 @@ from namzu_store.dialects import foreign
 from namzu_store.transfer.importers import files
 
 _UNIQUE_FROM = 32  # a shorter uuid is made up, and says nothing across files
+_WORTH_WORKERS = 256 << 20
+_FILES_A_JOB = 32
 
 
 class _Message(Struct, gc=False):
@@ -34,6 +37,37 @@ class Keys(Struct):
     """The calls and user lines that are marked as another session's."""
     summaries: dict[str, str] = {}
     """By the uuid of the last line that they sum up."""
+
+
+class Part(NamedTuple):
+    """The end of a file."""
+
+    path: str
+    since: files.Position
+    size: int
+
+
+def keys_of_each(parts: list[Part]) -> Iterator[Keys | None]:
+    """In order, and None for a file that cannot be read."""
+    numbered = list(enumerate(parts))
+    is_much = sum(part.size for part in parts) > _WORTH_WORKERS
+    step = _FILES_A_JOB if is_much else len(parts) or 1
+    jobs = [numbered[start : start + step] for start in range(0, len(parts), step)]
+    early: dict[int, Keys | None] = {}
+    wanted = 0
+    for number, keys in files.fan_out(_work, jobs):
+        early[number] = keys
+        while wanted in early:
+            yield early.pop(wanted)
+            wanted += 1
+
+
+def _work(job: list[tuple[int, Part]]) -> Iterator[tuple[int, Keys | None]]:
+    for number, part in job:
+        keys = None
+        with files.unless_unreadable():
+            keys = keys_of(part.path, part.since)
+        yield number, keys
 
 
 def keys_of(path: str, since: files.Position = files.START) -> Keys:
