@@ -229,7 +229,7 @@ def _mirror(session: SessionWriter, entries: list[Any], billed: dict[str, Any]) 
 
 
 def _calls(line: claude.Line, counter: claude.CallCounter) -> list[dict[str, Any]]:
-    """What a line of an answer adds to its calls. A fork's copy of one adds nothing."""
+    """What a line of an answer adds to its calls. A fork's copy or a notice was free."""
     named = foreign.name(line.message, "id") or foreign.name(line.uuid)
     at, found = times.when(line.timestamp, ""), []
     for call, model, usage in claude.calls_of(named or "", line.message):
@@ -247,4 +247,4 @@ def _calls(line: claude.Line, counter: claude.CallCounter) -> list[dict[str, Any
                     "call_id": named and call,
                 }
             )
-    return [{}] if line.forked_from else found
+    return [{}] if line.forked_from or claude.is_own_notice(line.message) else found

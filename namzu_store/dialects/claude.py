@@ -127,9 +127,13 @@ def answer(blocks: list[Any], message: dict[str, Any]) -> Body:
     return body
 
 
+def is_own_notice(message: dict[str, Any]) -> bool:
+    """Claude Code wrote this answer itself, for example to say that the API refused the call."""
+    return message.get("model") == "<synthetic>"
+
+
 def model_of(message: dict[str, Any]) -> str | None:
-    model = foreign.name(message, "model")
-    return None if model == "<synthetic>" else model
+    return None if is_own_notice(message) else foreign.name(message, "model")
 
 
 def _is_result(block: Any) -> bool:
@@ -224,6 +228,8 @@ class Usage(NamedTuple):
 def calls_of(call: str, message: dict[str, Any]) -> list[tuple[str, str | None, Usage]]:
     """The id, model and usage of an answer's call, and of those that its usage leaves out."""
     usage, model = message.get("usage"), model_of(message)
+    if not usage and not is_own_notice(message):
+        return []  # what it took is unknown, which is not nothing
     calls = [(call, model, _usage(usage))]
     steps = usage.get("iterations") if isinstance(usage, dict) else None
     for number, step in enumerate(steps if isinstance(steps, list) else ()):

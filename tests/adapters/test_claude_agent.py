@@ -82,3 +82,13 @@ def test_an_advisors_tokens_count_on_its_own_model(store):
     t.lines[-1]["message"]["usage"]["iterations"] = [advice]
     append(store, t, t.lines)
     assert {row.key: row.tokens for row in store.stats("model")} == {"m": 200, "wise": 7}
+
+
+def test_a_call_that_the_api_refused_was_free(store):
+    t = Claude()
+    (
+        t.user("one"),
+        t.add("assistant", {"role": "assistant", "model": "<synthetic>", "content": "429"}),
+    )
+    asyncio.run(NamzuSessionStore(store).append({"project_key": "p", "session_id": t.id}, t.lines))
+    assert [(row.estimated_cost, row.turns_without_usage) for row in store.stats()] == [(0, 0)]

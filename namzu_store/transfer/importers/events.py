@@ -54,7 +54,8 @@ class Call(Struct, gc=False):
     """A model call that this session paid for. It comes after the message that it made.
 
     `spent` is from `spend.of_call`, with a cost only if the source recorded one. A `key` that
-    comes again, here or in a later import, counts only what it has more.
+    comes again, here or in a later import, counts only what it has more. One that took nothing
+    says that the API refused it; an answer with no call at all has an unknown cost.
     """
 
     key: str

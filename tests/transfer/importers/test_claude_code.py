@@ -335,3 +335,12 @@ def test_a_field_of_any_shape_costs_at_most_its_line(store, odd):
     t.turn("last").save("source")
     import_history(store, "claude-code", "source")
     assert (store.get(t.id).tokens, len(store.search("last"))) == (400, 2)
+
+
+@pytest.mark.parametrize(("model", "cost", "lacking"), [("m", None, 1), ("<synthetic>", 0, 0)])
+def test_an_answer_with_no_usage_is_free_only_if_no_model_gave_it(store, model, cost, lacking):
+    t = Claude()
+    t.user("one"), t.add("assistant", {"role": "assistant", "model": model, "content": "so"})
+    imported(store, t)
+    (row,) = store.stats()
+    assert (row.estimated_cost, row.turns_without_usage) == (cost, lacking)

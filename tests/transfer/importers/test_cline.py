@@ -209,3 +209,10 @@ def test_no_shape_of_a_file_raises(store):
             path.write_text(json.dumps(wrong))
             import_history(store, "cline", "source", dry_run=True)
     assert imported(store).tokens == 100
+
+
+def test_a_refused_call_was_free(store):
+    shown = {"displayOnly": True, "displayRole": "error"}
+    Cline().ask("one").add("assistant", "refused", metadata=shown).save("failed")
+    s = imported(store)
+    assert (s.status, s.estimated_cost, s.turns_without_usage) == ("failed", 0, 0)

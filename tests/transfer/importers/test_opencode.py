@@ -270,3 +270,10 @@ def test_work_follows_what_is_new_and_not_the_database_or_session(tmp_path):
         assert idle["SQLite steps"] == 0 and idle["bytes read"] < 4096 and idle["files"] < 40
     assert work[300]["bytes read"] < 2 * work[60]["bytes read"]
     assert work[300]["Python lines"] < 1.5 * work[60]["Python lines"]
+
+
+def test_a_refused_call_was_free(store, agent):
+    agent.message("user", text("one"))
+    agent.message("assistant", error={"name": "APIError"})
+    s = imported(store)
+    assert (s.status, s.estimated_cost, s.turns_without_usage) == ("failed", 0, 0)

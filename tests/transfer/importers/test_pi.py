@@ -215,3 +215,10 @@ def test_one_more_line_costs_the_same_in_a_long_session(store, long_logs):
 @pytest.mark.slow
 def test_importing_line_by_line_gives_what_one_import_does(store, either_reading):
     checks.assert_steps_equal_fresh_imports(store, "pi", busy())
+
+
+@pytest.mark.parametrize(("content", "cost", "lacking"), [([], 0, 0), ("half", None, 1)])
+def test_a_refused_call_was_free_and_one_that_broke_off_was_not(store, content, cost, lacking):
+    made = Pi().say("user", "one").say("assistant", content, model="m", stopReason="error")
+    s = imported(store, made)
+    assert (s.status, s.estimated_cost, s.turns_without_usage) == ("failed", cost, lacking)

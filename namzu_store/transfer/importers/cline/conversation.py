@@ -48,6 +48,11 @@ def _spent(metrics: object) -> spend.Spend:
     return spend.of_call(prompt, output + reasoning, cached, written, reasoning, cost or None)
 
 
+def _is_error(message: Json) -> bool:
+    """Cline's notice of a call that failed, which it puts in the place of the answer."""
+    return foreign.text(message, "metadata", "displayRole") == "error"
+
+
 class Conversation(Struct):
     """`status` is that of the last run. A fork's messages from before `at` are copies."""
 
@@ -106,7 +111,7 @@ class Conversation(Struct):
                 made.is_inherited, made.system_prompt = is_inherited, system_prompt
                 yield revisable(made, ending.status if ending else "")
             spent = _spent(message.get("metrics"))
-            if (spent.tokens or spent.dollars) and not is_inherited:
+            if (spent.tokens or spent.dollars or _is_error(message)) and not is_inherited:
                 yield Call(own_id, at, model, spent)
             if ending:
                 yield ending
@@ -118,7 +123,7 @@ class Conversation(Struct):
         yield Context(list(context), summary, is_exact=True)
 
     def _ending(self, message: Json) -> TurnEnd | None:
-        if foreign.text(message, "metadata", "displayRole") == "error":
+        if _is_error(message):
             return TurnEnd("error", error="".join(map(blocks.said, blocks.of(message)))[:4000])
         if message is not self.messages[-1] or self.status not in ("cancelled", "failed"):
             return None

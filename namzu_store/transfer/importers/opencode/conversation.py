@@ -194,7 +194,9 @@ class _Conversation:
         whole = {} if number else entry.info
         usage = next((part for part in step if part.get("type") == "step-finish"), whole)
         spent = parts.spent(usage, is_old=bool(_OLD_RELEASE.match(self._session.release)))
-        if (spent.tokens or spent.dollars) and not self._is_inherited:
+        ending = _ending(entry)
+        is_refused = ending and ending.status == "error" and not step
+        if (spent.tokens or spent.dollars or is_refused) and not self._is_inherited:
             yield Call(f"{entry.id}/{number}", self._at, _model(entry), spent)
 
     def _summarized(self, entry: Entry) -> Iterator[Event]:
