@@ -297,6 +297,7 @@ CREATE TABLE _sessions (
     -- The rest depends on other logs, or on prices.
     listed REAL NOT NULL DEFAULT 0,
     unpriced_tokens INTEGER NOT NULL DEFAULT 0,
+    covered_tokens INTEGER NOT NULL DEFAULT 0,  -- by an ancestor's recorded total
     estimated_cost REAL AS (
         CASE WHEN cost OR listed OR NOT (unpriced_tokens OR turns_without_usage)
              THEN round(coalesce(cost, 0) + listed / 1e9, 10) END
@@ -456,7 +457,8 @@ SELECT
         + r.cache_write * (written - written_1h) + r.cache_write_1h * written_1h
         + r.output * (completion - u.reasoning) + r.reasoning * u.reasoning + r.request
     )), 0) AS listed,
-    iif(r.input IS NULL, u.unpaid, 0) AS unpriced
+    iif(r.input IS NULL, u.unpaid, 0) AS unpriced,
+    u.unrecorded - u.unpaid AS covered
 FROM (
     SELECT u.*, s.id AS session_id, s.shown,
            iif(u.at BETWEEN s.paid_from AND s.paid_until, 0, u.unrecorded) AS unpaid
@@ -487,6 +489,7 @@ CREATE TABLE _tallies (
     unrecorded INTEGER NOT NULL,
     listed REAL NOT NULL,
     unpriced INTEGER NOT NULL,
+    covered INTEGER NOT NULL,
     PRIMARY KEY (file, quarter, model, branch)
 ) WITHOUT ROWID;
 CREATE INDEX _tallies_by_time ON _tallies (quarter);

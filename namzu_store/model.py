@@ -286,6 +286,7 @@ class Session(Struct, frozen=True):
         estimated_cost: `cost`, and list prices for the rest. None when nothing has a price.
         unpriced_tokens: Those that neither covers.
         turns_without_usage: Those with an answer, of which no usage was recorded.
+        covered_tokens: Tokens whose cost is in the recorded total of a session above.
     """
 
     id: str
@@ -325,6 +326,7 @@ class Session(Struct, frozen=True):
     estimated_cost: float | None = None
     unpriced_tokens: int = 0
     turns_without_usage: int = 0
+    covered_tokens: int = 0
 
     @property
     def cursor(self) -> str:
@@ -386,6 +388,7 @@ class TurnInfo(Struct, frozen=True):
         number: 1, 2, 3 and so on, in its session.
         seq: The line that starts it.
         models: Those that it called, by name.
+        covered_tokens: Tokens whose cost is in the recorded total of a session above.
     """
 
     id: str
@@ -402,6 +405,7 @@ class TurnInfo(Struct, frozen=True):
     number: int = 0
     seq: int = 0
     models: tuple[str, ...] = ()
+    covered_tokens: int = 0
 
 
 class Hit(Struct, frozen=True):
@@ -453,6 +457,7 @@ class StatsRow(Struct, frozen=True):
         unpriced_models: Their models.
         turns_without_usage: Those with an answer, of which no usage was recorded.
         name: A project's name, or a session's title.
+        covered_tokens: Tokens whose cost is in the recorded total of a session above.
     """
 
     key: str | None
@@ -470,6 +475,7 @@ class StatsRow(Struct, frozen=True):
     unpriced_models: tuple[str, ...] = ()
     turns_without_usage: int = 0
     name: str | None = None
+    covered_tokens: int = 0
 
 
 class Problem(Struct, frozen=True):

@@ -13,7 +13,7 @@ QUARTER = 15 * 60 * 1000
 END_OF_TIME = 2**62
 SUMS = (
     "turns", "turns_without_usage", "tool_calls", "tool_errors", "prompt", "completion", "cached",
-    "written", "tokens", "cost", "unrecorded", "listed", "unpriced",
+    "written", "tokens", "cost", "unrecorded", "listed", "unpriced", "covered",
 )  # fmt: skip
 
 
@@ -56,8 +56,9 @@ COUNT = f"""
 """Rows as `_tallies` has them, for the log `:file` from the time `:since` until `:until`."""
 
 _ADD_TO_SESSION = """
-    UPDATE _sessions SET (listed, unpriced_tokens) = (
-        SELECT _sessions.listed + :sign * total(t.listed), unpriced_tokens + :sign * total(unpriced)
+    UPDATE _sessions SET (listed, unpriced_tokens, covered_tokens) = (
+        SELECT _sessions.listed + :sign * total(t.listed),
+               unpriced_tokens + :sign * total(unpriced), covered_tokens + :sign * total(covered)
         FROM _tallies t WHERE t.file = :file AND quarter >= :quarter
     ) WHERE file = :file
 """

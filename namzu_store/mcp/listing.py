@@ -6,6 +6,7 @@ from namzu_store import Session, StatsRow
 from namzu_store.mcp.arguments import Listing, Usage
 from namzu_store.mcp.history import History
 from namzu_store.mcp.quoting import answer, field, fitting
+from namzu_store.render import costs
 from namzu_store.render.costs import Cost
 
 _PERIODS = ("day", "week", "month")
@@ -53,7 +54,7 @@ def _totals(given: Usage, rows: Sequence[StatsRow]) -> str:
     if given.by == "tool":
         return tools
     return (
-        f"cost {Cost.total([Cost.of(row) for row in rows])} | tokens {total('tokens')} "
+        f"cost {costs.shown(*rows)} | tokens {total('tokens')} "
         f"(output {total('completion_tokens')}, cache read {total('cached_tokens')}, "
         f"cache write {total('cache_write_tokens')}) | turns {total('turns')} | {tools}"
     )

@@ -76,8 +76,9 @@ class Cost(NamedTuple):
         return [ESTIMATE] * self.is_estimate + self.notes(unpriced_models)
 
 
-def shown(item: Priced) -> str:
-    """A sub-agent whose cost its parent has recorded has none of its own, and was not free."""
-    cost, session = Cost.of(item), item.session if isinstance(item, TreeNode) else item
-    is_child = isinstance(session, Session) and session.parent_id
-    return "in parent" if is_child and cost == (None, 0, 0, 0) else str(cost)
+def shown(*items: Priced) -> str:
+    """Their sum. A sub-agent whose cost its parent recorded has none, and yet was not free."""
+    cost = Cost.total([Cost.of(item) for item in items])
+    own = (item.session if isinstance(item, TreeNode) else item for item in items)
+    is_covered = not any(cost) and any(item.covered_tokens for item in own)
+    return "in parent" if is_covered else str(cost)

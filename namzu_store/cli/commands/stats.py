@@ -12,7 +12,7 @@ from namzu_store.cli.listings import SHORT_ID
 from namzu_store.cli.options import filter_options, json_option
 from namzu_store.cli.settings import Settings
 from namzu_store.cli.tables import print_table
-from namzu_store.render.costs import Cost
+from namzu_store.render import costs
 from namzu_store.render.text import clipped, flat
 
 _BAR = 12
@@ -38,8 +38,7 @@ def _cells(by: str, rows: Sequence[StatsRow]) -> list[str]:
     read, written = total("cached_tokens"), total("cache_write_tokens")
     fresh = max(0, total("prompt_tokens") - read - written)
     counts = total("turns"), fresh, total("completion_tokens"), read, written, total("tokens")
-    cost = Cost.total([Cost.of(row) for row in rows])
-    return [*(f"{count:,}" for count in counts), str(cost), *tools]
+    return [*(f"{count:,}" for count in counts), costs.shown(*rows), *tools]
 
 
 def _print(by: str, rows: Sequence[StatsRow], zone: str) -> None:

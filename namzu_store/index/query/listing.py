@@ -58,6 +58,7 @@ class _Row(msgspec.Struct, gc=False):
     estimated_cost: float | None
     unpriced_tokens: int
     turns_without_usage: int
+    covered_tokens: int
 
 
 class RefHolder(NamedTuple):
@@ -128,6 +129,7 @@ def _session(home: str, columns: Sequence[Any]) -> Session:
         estimated_cost=row.estimated_cost,
         unpriced_tokens=row.unpriced_tokens,
         turns_without_usage=row.turns_without_usage,
+        covered_tokens=row.covered_tokens,
     )
     return msgspec.structs.replace(session, **_details(row.details)) if row.details else session
 

@@ -145,6 +145,7 @@ def _row(key: str | None, name: str | None, parts: list[Any]) -> StatsRow:
         unpriced_models=tuple(sorted({model or "unknown" for model in set(models) - {None}})),
         turns_without_usage=whole["turns_without_usage"],
         name=name,
+        covered_tokens=whole["covered"],
     )
 
 

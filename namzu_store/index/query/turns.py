@@ -23,7 +23,7 @@ def between(
     ).fetchall()
     rows.sort()
     sums: Any = db.execute(
-        """SELECT turn, total(cost) + total(listed) / 1e9, total(unpriced),
+        """SELECT turn, total(cost) + total(listed) / 1e9, total(unpriced), total(covered),
                   json_group_array(DISTINCT model) FILTER (WHERE tokens AND model IS NOT NULL)
            FROM _priced WHERE file = ? AND turn BETWEEN ? AND ? GROUP BY turn""",
         (file, rows[0][0], rows[-1][0]) if rows else (file, 1, 0),
@@ -31,9 +31,9 @@ def between(
     priced = {number: rest for number, *rest in sums}
     found = []
     for number, seq, lacks_usage, inherited, *columns in rows:
-        dollars, unpriced, models = priced.get(number, (0.0, 0, "[]"))
+        dollars, unpriced, covered, models = priced.get(number, (0.0, 0, 0, "[]"))
         columns += costs.known(dollars, unpriced or lacks_usage), int(unpriced)
         columns += bool(lacks_usage), bool(inherited), number, seq
-        columns.append(tuple(sorted(values.loads(models))))
+        columns += tuple(sorted(values.loads(models))), int(covered)
         found.append(TurnInfo(*columns))
     return found

@@ -182,3 +182,12 @@ def test_ls_loads_no_price_table_until_there_is_a_new_one(store, home, tmp_path)
     path = f"{newer.parent}{os.pathsep}{os.environ['PYTHONPATH']}"
     assert [listed(PYTHONPATH=path) for _ in "12"] == [([2, 2], "True"), ([2, 2], "False")]
     assert listed() == ([2.5, 2.5], "True")
+
+
+def test_a_sub_agent_on_a_free_model_is_not_said_to_be_in_its_parent(store, home):
+    with store.create_session() as parent, parent.turn("a") as turn:
+        with turn.spawn("b") as child, child.turn("b", model="local") as own:
+            own.add_usage(prompt_tokens=MILLION)
+    settings(home, "[prices.local]\ninput = 0\noutput = 0")
+    shown = run(home, "tree", parent.id).stdout
+    assert shown.count("$0.00") == 2 and "in parent" not in shown

@@ -4,6 +4,7 @@ import msgspec
 import pytest
 
 from namzu_store.dialects.claude import Line
+from namzu_store.render import costs
 from namzu_store.transfer import import_history
 from tests.support import contents, files_of, run, sample
 from tests.transcripts import Claude, facts, moment, write
@@ -303,6 +304,10 @@ def test_a_sub_agent_is_a_child_and_in_its_parents_total(store, folder):
     top, child = store.tree(imported(store, parent).id)
     assert (child.session.edge.tool_call_id, child.session.turns) == ("t1", 1)
     assert (top.total_tokens, top.total_estimated_cost, top.total_unpriced_tokens) == (400, 2, 0)
+    rows = {row.key: row for row in store.stats("session")}
+    own = child, child.session, rows[child.session.id], *store.turns(child.session.id)
+    assert [costs.shown(item) for item in own] == ["in parent"] * 4
+    assert (child.session.covered_tokens, costs.shown(*rows.values())) == (200, "$2.00")
 
 
 def test_unknown_lines_are_counted_and_named_and_bookkeeping_is_not(store):
