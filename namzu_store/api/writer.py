@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from datetime import datetime
+from functools import cache
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from namzu_store import engine, format, lazy, operations, values
@@ -11,7 +12,7 @@ from namzu_store.api.details import SessionDetails
 from namzu_store.dialects import times
 from namzu_store.engine import blocks
 from namzu_store.engine.scope import Scope
-from namzu_store.errors import InvalidInputError
+from namzu_store.errors import InvalidInputError, warn
 from namzu_store.format import ids
 from namzu_store.model import (
     Actor,
@@ -28,6 +29,7 @@ from namzu_store.model import (
 )
 
 T = TypeVar("T")
+_warn_once = cache(warn)
 
 
 async def _in_a_thread(call: Callable[[Any], T], argument: object) -> T:
@@ -43,6 +45,15 @@ def _usage_note(
         None if call_id is None else values.label(call_id, "a call's id", 1024),
         None if at is None else times.moment(arguments.instance(at, datetime, "the call's time")),
     )
+
+
+def _check_cached(spent: "format.spend.Spend") -> None:
+    """Anthropic's `input_tokens` leaves out the cache's, and is easily passed on as it is."""
+    if spent.cached + spent.cache_write > spent.prompt:
+        _warn_once(
+            "add_usage was given more cached tokens than prompt tokens. prompt_tokens must include "
+            "cached_tokens and cache_write_tokens, or the totals of tokens leave them out"
+        )
 
 
 class SessionWriter(SessionDetails):
@@ -165,6 +176,7 @@ class SessionWriter(SessionDetails):
         """
         counts = prompt_tokens, completion_tokens, cached_tokens, cache_write_tokens
         spent = format.spend.of_call(*counts, reasoning_tokens, cost, cache_write_1h_tokens)
+        _check_cached(spent)
         self._writer.add_usage(spent, _usage_note(model, call_id, at))
 
     def replace_message(
@@ -363,6 +375,7 @@ class Turn:
         """
         counts = prompt_tokens, completion_tokens, cached_tokens, cache_write_tokens
         spent = format.spend.of_call(*counts, reasoning_tokens, cost, cache_write_1h_tokens)
+        _check_cached(spent)
         self._turn.spend(spent, _usage_note(model, call_id, at))
 
     def checkpoint(self, state: Any = None) -> Checkpoint:

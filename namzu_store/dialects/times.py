@@ -30,11 +30,12 @@ def timestamp(moment: datetime) -> str:
 
 
 def moment(given: Moment, zone: Zone = UTC_ZONE) -> str:
-    """A date, a time, `today`, `yesterday`, or an age such as `7d`."""
+    """A month, a date, a time, `today`, `yesterday`, or an age such as `7d`."""
     try:
         if isinstance(given, str) and (ago := _DAYS_AGO.get(given.strip().lower())) is not None:
             given = zone.local(datetime.now(UTC)).date() - timedelta(ago)
         if isinstance(given, str):
+            given += "-01" * bool(re.fullmatch(r"\d{4}-(0[1-9]|1[0-2])", given))
             age = re.fullmatch(r"(\d+(?:\.\d+)?) ?([smhdw])", given.strip())
             seconds = float(age[1]) * _SECONDS[age[2]] if age else None
             given = datetime.fromisoformat(given) if seconds is None else timedelta(0, seconds)

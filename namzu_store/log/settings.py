@@ -39,7 +39,8 @@ def prices(home: str) -> dict[str, Price]:
             raise ValueError(f"{min(unknown)!r} is no setting")
         found = {}
         for model, given in msgspec.convert(tables.get("prices", {}), dict[str, object]).items():
-            where = f'[prices."{model}"] (a name with a dot needs the quotes)'
+            is_nested = isinstance(given, dict) and dict in map(type, given.values())
+            where = f'[prices."{model}"]' + " (a name with a dot needs the quotes)" * is_nested
             found[model.lower()] = msgspec.convert(given, Price)
         return found
     except (FileNotFoundError, NotADirectoryError):

@@ -1,5 +1,6 @@
 """A model's rates, from the user's settings or from the table that `genai-prices` carries."""
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime, time
@@ -11,6 +12,7 @@ from namzu_store.index.build.rows import RateRow
 from namzu_store.log.settings import Price
 
 _DAY = 24 * 60
+_SNAPSHOT = r"[-@]20\d\d-?\d\d-?\d\d$"
 _KINDS = (
     "input_mtok", "output_mtok", "cache_read_mtok", "cache_write_mtok", "cache_write_5m_mtok",
     "cache_write_1h_mtok", "output_reasoning_mtok", "requests_kcount",
@@ -19,7 +21,7 @@ _KINDS = (
 
 def of(model: str, own: Mapping[str, Price]) -> list[RateRow]:
     """In the order in which they are tried."""
-    price = own.get(model.lower())
+    price = own.get(model.lower()) or own.get(re.sub(_SNAPSHOT, "", model.lower()))
     if price and price.same_as is None:
         rates = price.input, price.output, price.cache_read, price.cache_write
         return [_row(model, (0, 0, _DAY), 0, *rates, None, price.cache_write_1h)]

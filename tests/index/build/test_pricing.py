@@ -14,6 +14,7 @@ from genai_prices import Usage, calc_price
 from genai_prices.data import providers
 
 from namzu_store import InvalidInputError
+from namzu_store.api import writer
 from tests.logs import Log
 from tests.support import files_of, run, say
 
@@ -145,7 +146,7 @@ def test_own_prices_take_effect_at_once_without_reading_or_writing_a_log(store, 
     ("text", "why"),
     [
         ("[prices.gpt-4.1]\ninput = 1\noutput = 1", "needs the quotes"),
-        ("[prices.m]\ninput = 1", "`input` and `output`"),
+        ("[prices.m]\ninput = 1", "] is not valid: give either `input` and `output`"),
         ("[prices.m]\ninput = -1\noutput = 1", ">= 0"),
         ("[prices.m]\ninput = nan\noutput = 1", ">= 0"),
         ("[price.m]", "'price' is no setting"),
@@ -185,9 +186,28 @@ def test_ls_loads_no_price_table_until_there_is_a_new_one(store, home, tmp_path)
 
 
 def test_a_sub_agent_on_a_free_model_is_not_said_to_be_in_its_parent(store, home):
-    with store.create_session() as parent, parent.turn("a") as turn:
-        with turn.spawn("b") as child, child.turn("b", model="local") as own:
-            own.add_usage(prompt_tokens=MILLION)
+    with store.create_session() as parent, parent.turn("a") as turn, turn.spawn("b") as child:
+        child.add_message("b")
+        child.add_usage(prompt_tokens=MILLION, model="local")
     settings(home, "[prices.local]\ninput = 0\noutput = 0")
     shown = run(home, "tree", parent.id).stdout
     assert shown.count("$0.00") == 2 and "in parent" not in shown
+
+
+def test_an_own_price_holds_for_a_models_snapshots_unless_they_have_their_own(store, home):
+    names = "gpt-4o-2024-08-06", "gpt-4o@20240806", "gpt-4o-2024-11-20", "gpt-4o-mini"
+    ids = [called(store, name) for name in names]
+    prices = {"gpt-4o": 1, "gpt-4o-2024-11-20": 7}
+    settings(home, "".join(f"[prices.{m}]\ninput = {p}\noutput = 0\n" for m, p in prices.items()))
+    assert [store.get(id).estimated_cost for id in ids] == [1, 1, 7, 0.15]
+
+
+def test_cached_tokens_that_were_left_out_of_the_prompt_are_warned_of_once(store, caplog):
+    writer._warn_once.cache_clear()
+    with store.create_session() as session, session.turn("a") as turn:
+        turn.add_usage(prompt_tokens=10, cached_tokens=10)
+        assert caplog.messages == []
+        turn.add_usage(prompt_tokens=10, cached_tokens=5000)
+        session.add_usage(prompt_tokens=10, cache_write_tokens=5000)
+    (said,) = caplog.messages
+    assert "prompt_tokens must include" in said

@@ -175,3 +175,13 @@ def test_any_span_in_any_zone_is_the_sum_of_its_calls(store, zone):
             if since <= at < until:
                 expected[names[by](at.astimezone(rules).date())] += count
         assert tokens(store.stats(by, tz=zone, since=since, until=until)) == expected
+
+
+def test_a_month_as_a_limit_is_its_first_day_in_the_zone(store):
+    with store.create_session() as session, session.turn("a") as turn:
+        for count, hour in ((1, 21), (10, 23)):
+            turn.add_usage(prompt_tokens=count, at=datetime(2025, 9, 30, hour, tzinfo=UTC))
+    rows = store.stats("month", tz="Europe/Paris", since="2025-10", until="2025-11")
+    assert tokens(rows) == {"2025-10": 10}
+    with pytest.raises(InvalidInputError, match="'2025-13' is not a time"):
+        store.stats(since="2025-13")
