@@ -9,6 +9,7 @@ from namzu_store.model import Body
 
 TITLE_LENGTH = 80
 MAX_TITLE = 1000
+COLOUR_PATTERN = r"\x1b(?:\[[0-?]*[@-~]|\(B)"
 
 BINARY_BLOCKS = frozenset({
     "image", "image_url", "input_image", "audio", "input_audio", "video", "file", "input_file",
@@ -186,7 +187,7 @@ def displayed(body: Body) -> tuple[str, str]:
 
 
 def one_line(text: str, limit: int) -> str:
-    whole = text.strip()
+    whole = (re.sub(COLOUR_PATTERN, "", text) if "\x1b" in text else text).strip()
     if len(whole) <= limit and whole.isprintable() and "  " not in whole:
         return whole
     start = whole[: limit * 4]

@@ -11,13 +11,15 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 
+from namzu_store.dialects.text import COLOUR_PATTERN
+
 UNICODE_VERSION = unicodedata.unidata_version
 
 MARK = "·"
 """Normal text has this only before a symbol. Alone, it is a word that no query can name."""
 SYMBOL = re.compile(f"{MARK}.")
 WORD = re.compile(r"[^\W_]+")
-COLOUR_CODE = re.compile(r"\x1b(?:\[[0-?]*[@-~]|\(B)")
+COLOUR_CODE = re.compile(COLOUR_PATTERN)
 HUMP = r"(?<=[a-z])(?=[A-Z])|(?<=[0-9])(?=[A-Z][a-z])|(?<=[A-Z])(?=[A-Z][a-z]{2})"
 """Where an identifier's parts meet: get|User, utf8|Decode, HTTP|Server, but not in URLs."""
 
