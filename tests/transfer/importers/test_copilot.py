@@ -257,6 +257,19 @@ def test_a_forks_copies_count_once_and_make_no_title(store):
     assert contents(store.messages(fork.id))[0] == "one"
 
 
+@pytest.mark.parametrize("of_a_fork", [False, True])
+def test_a_fork_that_is_caught_before_its_notice_counts_once(store, of_a_fork):
+    made = [Copilot().turn("one").delegate("a").finish("a")]
+    made += [made[0].fork().turn("two")] * of_a_fork
+    original, fork = imported(store, *made), made[-1].fork()
+    before = total(store, "tokens")
+    fork.save(lines=-1)
+    (problem,) = import_history(store, "copilot", "copilot").unreadable
+    assert "not yet written whole" in str(problem)
+    assert imported(store, fork.turn("forked")).forked_from.session_id == original.id
+    assert total(store, "tokens") == before + 100
+
+
 def test_unknown_lines_are_named_and_a_bad_one_costs_only_itself(store):
     path = Copilot().turn("one").add("weather.rain").add("weather.rain").turn("two").save()
     first, rest = path.read_bytes().split(b"\n", 1)

@@ -71,6 +71,12 @@ def _original(path: str) -> ExternalRef | None:
     return ExternalRef(PROTOCOL, found[1].decode()) if found else None
 
 
+def _has_only_copies(path: str, at: str) -> bool:
+    """Until the notice follows them, copies would count as the fork's own."""
+    lines = (line for line in files.skim(path, Line) if line.type != "session.start")
+    return all(times.when(line.timestamp, "") < at for line in lines)
+
+
 def read(unit: Unit, problems: list[Problem], earlier: EarlierImports) -> Iterator[Found]:
     path = unit.files[0]
     opening = _opening(path, problems)
@@ -81,7 +87,11 @@ def read(unit: Unit, problems: list[Problem], earlier: EarlierImports) -> Iterat
     in_path = os.path.basename(path.removesuffix(f"/{_EVENTS}")).removesuffix(".jsonl")
     name = foreign.text(start.data, "sessionId") or values.scrub(in_path)
     at = times.when(start.data.get("startTime"), times.when(start.timestamp, files.modified(path)))
-    original = _original(path) if times.when(first.timestamp, at) < at else None
+    has_copies = times.when(first.timestamp, at) < at
+    if has_copies and _has_only_copies(path, at):
+        files.report(problems, path, None, "it is a fork that is not yet written whole")
+        return
+    original = _original(path) if has_copies else None
     own_from = at if original else ""
     title = foreign.text(workspace, "name") or foreign.text(workspace, "summary") or ""
     if original and title and workspace.get("user_named") is not True:
