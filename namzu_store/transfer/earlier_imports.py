@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cache, cached_property
 
 from namzu_store.api.queries import Queries
@@ -21,8 +21,8 @@ from namzu_store.transfer.recording import bookmarks
 class StoredImports:
     """`EarlierImports`, from a home."""
 
-    def __init__(self, scope: Scope) -> None:
-        self._scope = scope
+    def __init__(self, scope: Scope, waiting_titles: Mapping[str, str] | None = None) -> None:
+        self._scope, self._waiting_titles = scope, waiting_titles or {}
 
     def id_for(self, ref: ExternalRef) -> str:
         return self._scope.tenant.session_id(ref)
@@ -61,6 +61,9 @@ class StoredImports:
             if session_id == id_of(name):  # or else it is another tenant's
                 found.setdefault(key, []).append(name)
         return found
+
+    def waiting_titles(self) -> Mapping[str, str]:
+        return self._waiting_titles
 
     def cost_of(self, refs: Iterable[ExternalRef], calls: Collection[str]) -> dict[str, float]:
         finder, cost = self._scope.home.finder, defaultdict[str, float](float)

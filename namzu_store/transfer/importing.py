@@ -29,6 +29,7 @@ from namzu_store.transfer.importers.events import (
     ProjectNote,
     ProjectSettings,
     Unknown,
+    WaitingTitle,
 )
 from namzu_store.transfer.importers.source import Source, Unit
 from namzu_store.transfer.recording import projects, titles
@@ -54,6 +55,7 @@ class _Seen(msgspec.Struct, array_like=True):
     logs: list[str]
     problems: list[Problem]
     deleted: int = 0
+    waiting_titles: dict[str, str] = {}
 
 
 class _Options(NamedTuple):
@@ -200,7 +202,9 @@ def _import_history(
     indexer = _Indexer(scope)
     try:
         total, done = sum(_size(unit) for unit, _ in changed.values()), 0
-        for result in _run(scope, source, changed, total, options) if changed else ():
+        for result in _run(scope, source, changed, cache, total, options) if changed else ():
+            if before := cache.get(result.name):  # it may have been read from a bookmark
+                result.seen.waiting_titles |= before.waiting_titles
             counts += result.counts
             unknown += result.unknown
             problems += result.seen.problems
@@ -234,9 +238,16 @@ def _still_holds(scope: Scope, seen: _Seen, options: _Options) -> bool:
 
 
 def _run(
-    scope: Scope, source: str, changed: dict[str, tuple[Unit, int]], total: int, options: _Options
+    scope: Scope,
+    source: str,
+    changed: dict[str, tuple[Unit, int]],
+    cache: dict[str, _Seen],
+    total: int,
+    options: _Options,
 ) -> Iterator[_Done]:
-    groups = _source(source).group([unit for unit, _ in changed.values()], StoredImports(scope))
+    waiting = {key: text for seen in cache.values() for key, text in seen.waiting_titles.items()}
+    earlier = StoredImports(scope, waiting)
+    groups = _source(source).group([unit for unit, _ in changed.values()], earlier)
     batches: list[list[tuple[Unit, int]]] = []
     size = _BYTES_A_JOB
     for group in groups:
@@ -277,6 +288,9 @@ def _import(
             for found in _source(source).read(unit, seen.problems, StoredImports(scope)):
                 if isinstance(found, Unknown):
                     unknown[foreign.title(found.kind)[:80]] += 1
+                    continue
+                if isinstance(found, WaitingTitle):
+                    seen.waiting_titles[found.key] = foreign.title(found.text)
                     continue
                 owner = _owner(scope, found.tenant)
                 if isinstance(found, ProjectSettings):

@@ -253,4 +253,11 @@ class FallbackTitle(Struct):
     tenant: str | None = None
 
 
-Found = SourceSession | FallbackTitle | ProjectSettings | ProjectNote | Unknown
+class WaitingTitle(Struct):
+    """For the session of a message that has not been seen yet. Later imports are told of it."""
+
+    key: str
+    text: str
+
+
+Found = SourceSession | FallbackTitle | WaitingTitle | ProjectSettings | ProjectNote | Unknown

@@ -1,6 +1,6 @@
 """What the module of a source provides, and the little that it may ask."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple, Protocol
 
 from msgspec import Struct
@@ -54,6 +54,9 @@ class EarlierImports(Protocol):
         Of messages, only the user's and answers without tool calls are known. What this import
         has written may be missing.
         """
+
+    def waiting_titles(self) -> Mapping[str, str]:
+        """The text of each `WaitingTitle`, by its key. Only `group` is told."""
 
     def cost_of(self, refs: Iterable[ExternalRef], calls: Collection[str]) -> dict[str, float]:
         """The dollars recorded for these sessions' turns with any of the calls, by model or ""."""

@@ -244,6 +244,23 @@ def test_a_summary_names_the_session_that_has_its_leaf(store, together):
     assert store.get(old.id).title == "Of the old"
 
 
+@pytest.mark.parametrize("is_begun", [True, False])
+def test_a_summary_waits_for_its_leaf(store, is_begun):
+    old, new = Claude().turn("old"), Claude().turn("new " + "long " * 20_000)
+    if is_begun:
+        imported(store, old)
+    new.lines.insert(0, {"type": "summary", "summary": "Of the old", "leafUuid": old.turn("2").tip})
+    imported(store, new), imported(store, new.turn("read from a bookmark"))
+    assert imported(store, old).title == "Of the old"
+
+
+def test_colour_codes_are_no_part_of_a_title(store):
+    t = Claude().turn("\x1b[0m" * 100 + "Why \x1b[1;31mFAIL\x1b(B\x1b[mED [32m?")
+    assert imported(store, t).title == "Why FAILED [32m?"
+    t.lines.append({"type": "custom-title", "customTitle": "\x1b[32mCart\x1b[0m"})
+    assert imported(store, t).title == "Cart"
+
+
 def test_an_id_that_is_used_again_is_another_session(store):
     old = Claude().turn("old")
     new = Claude(old.id).turn("new")

@@ -14,7 +14,7 @@ from namzu_store.transfer.importers import files
 from namzu_store.transfer.importers.claude_code import heads, state
 from namzu_store.transfer.importers.claude_code.heads import PROTOCOL, Head, ref_of
 from namzu_store.transfer.importers.claude_code.keys import Keys, Part, keys_of_each
-from namzu_store.transfer.importers.events import FallbackTitle
+from namzu_store.transfer.importers.events import FallbackTitle, WaitingTitle
 from namzu_store.transfer.importers.source import EarlierImports, Unit
 
 
@@ -30,7 +30,7 @@ class Plan(Struct):
     stored: set[str] = set()
     """The calls and user lines that its own session has already, if `start` is not 0."""
     forked_from: str | None = None
-    titles: list[FallbackTitle] = []
+    titles: list[FallbackTitle | WaitingTitle] = []
 
 
 def group(changed: list[Unit], earlier: EarlierImports) -> list[list[Unit]]:
@@ -136,17 +136,22 @@ class _Planner:
 
     def hand_out_summaries(self) -> None:
         """A summary goes with its session's file if that is to be read, so as to come after it."""
-        wanted = {hash(leaf): leaf for leaf in self._summaries}
+        texts = {leaf: text for leaf, (_, text) in self._summaries.items()}
+        texts = {**self._earlier.waiting_titles(), **texts}
+        wanted = {hash(leaf): leaf for leaf in texts}
         if not wanted:
             return
         for plan, name, lines in self._lines:
             for found in filter(wanted.__contains__, lines):
-                plan.titles.append(
-                    FallbackTitle(ref_of(name), self._summaries[wanted.pop(found)][1])
-                )
-        for leaf, holders in self._earlier.holders(PROTOCOL, (), [*wanted.values()]).items():
-            plan, summary = self._summaries[leaf]
-            plan.titles.append(FallbackTitle(ref_of(holders[0]), summary))
+                plan.titles.append(FallbackTitle(ref_of(name), texts[wanted.pop(found)]))
+        left = [leaf for leaf in self._summaries if hash(leaf) in wanted]
+        holders = self._earlier.holders(PROTOCOL, (), left) if left else {}
+        for leaf in left:
+            plan, text = self._summaries[leaf]
+            if leaf in holders:
+                plan.titles.append(FallbackTitle(ref_of(holders[leaf][0]), text))
+            else:
+                plan.titles.append(WaitingTitle(leaf, text))
 
 
 def _renamed(head: Head) -> Head:
