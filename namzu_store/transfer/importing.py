@@ -26,13 +26,14 @@ from namzu_store.transfer.earlier_imports import StoredImports
 from namzu_store.transfer.importers import files
 from namzu_store.transfer.importers.events import (
     FallbackTitle,
+    Merged,
     ProjectNote,
     ProjectSettings,
     Unknown,
     WaitingTitle,
 )
 from namzu_store.transfer.importers.source import Source, Unit
-from namzu_store.transfer.recording import projects, titles
+from namzu_store.transfer.recording import merged, projects, titles
 from namzu_store.transfer.recording.sessions import SessionImport
 from namzu_store.transfer.recording.stored import REVISION
 from namzu_store.transfer.reports import report_of
@@ -291,6 +292,9 @@ def _import(
                     continue
                 if isinstance(found, WaitingTitle):
                     seen.waiting_titles[found.key] = foreign.title(found.text)
+                    continue
+                if isinstance(found, Merged):
+                    found.is_cut_off = merged.cut_off(scope, found, options.dry_run)
                     continue
                 owner = _owner(scope, found.tenant)
                 if isinstance(found, ProjectSettings):

@@ -253,6 +253,18 @@ class FallbackTitle(Struct):
     tenant: str | None = None
 
 
+class Merged(Struct):
+    """A conversation that an earlier import appended to `ref`'s, from the message `first` on.
+
+    Taking it sets `is_cut_off` if the conversation has left that log, and can be a session.
+    """
+
+    ref: ExternalRef
+    first: str
+    events: Callable[[], Iterable[Event]]
+    is_cut_off: bool = False
+
+
 class WaitingTitle(Struct):
     """For the session of a message that has not been seen yet. Later imports are told of it."""
 
@@ -260,4 +272,6 @@ class WaitingTitle(Struct):
     text: str
 
 
-Found = SourceSession | FallbackTitle | WaitingTitle | ProjectSettings | ProjectNote | Unknown
+Found = (
+    SourceSession | Merged | FallbackTitle | WaitingTitle | ProjectSettings | ProjectNote | Unknown
+)

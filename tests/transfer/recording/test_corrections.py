@@ -95,6 +95,35 @@ def test_codex_threads_with_wrappers_failures_forks_and_reverts_are_corrected(
     assert (store.get(first.id).title, store.get(first.id).tags) == ("Mine", ("keep",))
 
 
+def merged(earlier):
+    old = Claude().turn("old").turn("older")
+    new = Claude(old.id).turn("new").turn("newer").turn("newest")
+    for made in (old, new):
+        earlier("import", "claude-code", made.save("source"))
+    return old, new
+
+
+def test_two_conversations_that_were_merged_under_one_id_are_parted(earlier, store):
+    old, new = merged(earlier)
+    earlier("tag", old.id, "keep")
+    assert counts(import_history(store, "claude-code", "source", dry_run=True)) == (1, 0, 0, 0)
+    assert len(store.sessions()) == 1
+    for tokens in (600, 800):
+        assert import_history(store, "claude-code", "source").unreadable == []
+        found = {s.title: (s.tokens, s.tags) for s in store.sessions()}
+        assert found == {"old": (400, ("keep",)), "new": (tokens, ())}
+        new.turn("more").save("source")
+    assert contents(store.messages(old.id))[-1] == "answer to older" and store.verify() == []
+
+
+@pytest.mark.parametrize("lost", [slice(-5, None), slice(5)])
+def test_merged_conversations_stay_so_if_the_source_has_shrunk(earlier, store, lost):
+    _, new = merged(earlier)
+    del new.lines[lost]
+    import_history(store, "claude-code", new.save("source"))
+    assert [s.messages for s in store.sessions()] == [20]
+
+
 def test_a_source_that_has_shrunk_loses_nothing_and_counts_nothing_twice(earlier, store):
     made = Claude().turn("one").turn("two", cost=2)
     made.save("source")

@@ -12,7 +12,7 @@ from namzu_store.transfer.importers.claude_code import families, kinds
 from namzu_store.transfer.importers.claude_code.families import Plan
 from namzu_store.transfer.importers.claude_code.heads import PROTOCOL, Head, ref_of
 from namzu_store.transfer.importers.claude_code.reading import Reading
-from namzu_store.transfer.importers.events import Found, Parent, SourceSession
+from namzu_store.transfer.importers.events import Found, Merged, Parent, SourceSession
 from namzu_store.transfer.importers.source import EarlierImports, Source, Unit
 
 
@@ -28,8 +28,12 @@ def find(path: str, problems: list[Problem]) -> list[Unit]:
 
 def read(unit: Unit, problems: list[Problem], earlier: EarlierImports) -> Iterator[Found]:
     plan: Plan = unit.hint
-    if plan.head:
-        yield _session(plan, plan.head, problems, earlier)
+    if head := plan.head:
+        if plan.is_merged:
+            merged = Merged(ref_of(head.name), head.root, Reading(plan, head, [], earlier).events)
+            yield merged
+            head = head.renamed if merged.is_cut_off else head
+        yield _session(plan, head, problems, earlier)
     else:
         for record in files.records(plan.path, Line, problems):
             yield from kinds.unknown(record.value)

@@ -30,6 +30,8 @@ class Plan(Struct):
     stored: set[str] = set()
     """The calls and user lines that its own session has already, if `start` is not 0."""
     forked_from: str | None = None
+    is_merged: bool = False
+    """Whether the first release appended it to an earlier conversation with its id."""
     titles: list[FallbackTitle | WaitingTitle] = []
 
 
@@ -59,8 +61,8 @@ def _new_part(plan: Plan, earlier: EarlierImports) -> Part:
     """Also brings the plan in line with the session that is stored, if there is one."""
     since = files.START
     with files.unless_unreadable():
-        if plan.head and earlier.has(ref_of(_renamed(plan.head).name)):
-            plan.head = _renamed(plan.head)
+        if plan.head and earlier.has(ref_of(plan.head.renamed.name)):
+            plan.head = plan.head.renamed
         if plan.head and earlier.has(ref := ref_of(plan.head.name)):
             last = state.load(earlier.bookmark(ref), plan.path)
             since = last.position if last else since
@@ -97,7 +99,9 @@ class _Planner:
             return
         owners = self._owners_of(keys, head.name)
         if not plan.start and head.name not in owners.values() and self._is_another(head):
-            head = _renamed(head)
+            head = head.renamed
+        elif not plan.start and not head.has_parent and owners.get(head.root) == head.name:
+            plan.is_merged = not head.agent and self._is_another(head)
         self._settle(plan, head, keys, owners)
 
     def _owners_of(self, keys: Keys, name: str) -> dict[str, str]:
@@ -152,10 +156,6 @@ class _Planner:
                 plan.titles.append(FallbackTitle(ref_of(holders[leaf][0]), text))
             else:
                 plan.titles.append(WaitingTitle(leaf, text))
-
-
-def _renamed(head: Head) -> Head:
-    return head._replace(name=f"{head.name}/{head.root}")
 
 
 def _nearest(head: Head, calls: Iterable[str], repeated: dict[str, str]) -> str | None:

@@ -34,6 +34,13 @@ class Head(NamedTuple):
     forked_from: str | None
     is_root_meta: bool
     """Such a line is repeated in files that are no forks."""
+    has_parent: bool
+    """Whether the first message follows a line that is not in the file."""
+
+    @property
+    def renamed(self) -> "Head":
+        """For a conversation whose id an earlier one has."""
+        return self._replace(name=f"{self.name}/{self.root}")
 
     @property
     def root_ref(self) -> ExternalRef:
@@ -46,11 +53,14 @@ def head_of(path: str) -> Head | None:
     stem = os.path.basename(path).removesuffix(".jsonl")
     lines = (record.value for record in files.records(path, Line, []))
     cwd = opened_at = None
+    above = None
     for first in lines:
         cwd = cwd or foreign.text(first.cwd)
         opened_at = opened_at or times.when(first.timestamp, "")
         if first.speaks and isinstance(first.message, dict):
             break
+        if first.parent_uuid == above:
+            above = first.uuid or above
     else:
         return None
     later = (foreign.text(line.cwd) for line in islice(lines, _SEARCHED_FOR_CWD))
@@ -63,4 +73,5 @@ def head_of(path: str) -> Head | None:
     at = times.when(first.timestamp, "") or opened_at or files.modified(path)
     root = (foreign.text(first.uuid) or name)[:100]
     original = foreign.text(first.forked_from, "sessionId")
-    return Head(name, root, cwd, at, opened_at or at, session, agent, original, bool(first.is_meta))
+    flags = bool(first.is_meta), first.parent_uuid not in (None, above)
+    return Head(name, root, cwd, at, opened_at or at, session, agent, original, *flags)
