@@ -58,6 +58,23 @@ SECRETS = [
     ("secret", "https://host/a?access_token=", "4" + noise(30), "&b=1"),
     ("authorization header", "curl -H 'Authorization: Bearer ", noise(40), "'"),
     ("authorization header", '"authorization": "Basic ', _encoded("app:" + PASSWORD), '"'),
+    ("secret", 'api_key: str | None = "', "4" + noise(30), '"'),
+    ("secret", "**API_KEY**: `", "4" + noise(30), "`"),
+    ("password", "**Password:** ", PASSWORD, ""),
+    ("password", "<password>", PASSWORD, "</password>"),
+    ("password", "- name: DB_PASSWORD\n  value: ", PASSWORD, ""),
+    ("secret", '{"name": "API_KEY", "value": "', "4" + noise(30), '"}'),
+    ("secret", '<add key="ApiKey" value="', "4" + noise(30), '"/>'),
+    ("secret", "ENV API_TOKEN ", "4" + noise(30), ""),
+    ("password", "machine host login me password ", PASSWORD, ""),
+    ("secret", "APP_KEY=", "base64:" + noise(43) + "=", ""),
+    ("secret", '{"auth": "', "a1B" + noise(30), '"}'),
+    ("secret", "client-key-data: ", "LS0t" + noise(200), ""),
+    ("cookie", "curl -H 'Cookie: ", "a=1; sid=4" + noise(30), "'"),
+    ("token in a URL", "https://", "4a" + noise(38, "0123456789abcdef"), "@host/a.git"),
+    ("password", 'curl -H "A: b" -u admin:', PASSWORD, " https://host"),
+    ("password", "mysql -u root -p", PASSWORD, " shop"),
+    ("password", "sshpass -p '", PASSWORD, "' ssh host"),
 ]
 
 

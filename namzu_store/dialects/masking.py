@@ -22,7 +22,7 @@ def masked(value: T, kinds: Counter[str] | None = None) -> T:
         holder, key = pending.pop()
         item = holder[key]
         if isinstance(item, str):
-            holder[key] = _text(item, kinds, key if isinstance(key, str) else None)
+            holder[key] = _text(item, kinds, _name_of(holder, key))
         elif isinstance(item, list):
             holder[key] = copy = list(item)
             pending += [(copy, number) for number in range(len(copy))]
@@ -36,6 +36,14 @@ def masked(value: T, kinds: Counter[str] | None = None) -> T:
             holder[key] = type(item)(*parts)
     result: T = top[0]
     return result
+
+
+def _name_of(holder: Any, key: Any) -> str | None:
+    """A field's name, or the one beside it in `{"name": "DB_PASSWORD", "value": ...}`."""
+    if not isinstance(key, str):
+        return None
+    beside = holder.get("name", holder.get("key")) if key == "value" else None
+    return beside if isinstance(beside, str) else key
 
 
 def _text(text: str, kinds: Counter[str], field: str | None = None) -> str:

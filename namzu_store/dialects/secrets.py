@@ -6,6 +6,7 @@ linear: a pattern either gives up within a fixed distance, or consumes what it h
 """
 
 import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -22,7 +23,9 @@ class Finding(NamedTuple):
 
 def find(text: str) -> list[Finding]:
     """The secrets in a text, in order. Those that overlap are one, of the first one's kind."""
-    found = [*_private_keys(text), *_keys(text), *_url_passwords(text), *_named(text)]
+    found = _all_kinds(text)
+    if "\x1b" in text or "u001b" in text:
+        found += _through_colours(text)
     merged: list[Finding] = []
     for finding in sorted(found, key=lambda finding: finding.start):
         if merged and finding.start < merged[-1].end:
@@ -43,6 +46,25 @@ def find_in_field(name: str, text: str) -> list[Finding]:
         for kind, start, end in find(f'{opening}{text}"')
         if end > shift
     ]
+
+
+def _all_kinds(text: str) -> list[Finding]:
+    finders = (_private_keys, _keys, _url_passwords, _url_tokens, _command_passwords, _named)
+    return [finding for finder in finders for finding in finder(text)]
+
+
+_COLOUR_CODE = re.compile(r"(?:\x1b|\\{1,8}u001b)\[[0-9;]{0,40}+[mK]")
+
+
+def _through_colours(text: str) -> Iterator[Finding]:
+    """Those that show without colour codes, which grep and jq put around names and into keys."""
+    places, removed = [], [0]  # where each code would stand in the plain text; their lengths so far
+    for code in _COLOUR_CODE.finditer(text):
+        places.append(code.start() - removed[-1])
+        removed.append(removed[-1] + len(code[0]))
+    for kind, start, end in _all_kinds(_COLOUR_CODE.sub("", text)):
+        before, inside = removed[bisect_right(places, start)], removed[bisect_left(places, end)]
+        yield Finding(kind, start + before, end + inside)
 
 
 # Keys that say what they are
@@ -139,19 +161,33 @@ def _private_keys(text: str) -> Iterator[Finding]:
 _URL = re.compile(
     rf"://([^\s:/\"'\\<>\[]{{0,128}}+):([^\s/\"'\\<>{_CUT}]{{1,256}})(?:@|(?={_CUT}))"
 )
+_URL_TOKEN = re.compile(rf"://([A-Za-z0-9]{{16,}}+)(?:(?::[\w-]{{0,16}}+)?@|(?={_CUT}))")
+_ARGUMENT = rf"""(?:\\{{0,7}}["'])?([^\s"'`\\{_CUT}]{{1,256}}+)"""
+_SAME_COMMAND = r"(?:[^\n|;&\\]|\\{1,8}+[^n]|\\{2,8}+n){0,300}?"
+_COMMANDS = (
+    re.compile(rf"""curl(?= ){_SAME_COMMAND} (?:-u ?|--user )[^\s:]{{1,128}}+:{_ARGUMENT}"""),
+    re.compile(rf"mysql(?:dump|admin)?(?= ){_SAME_COMMAND} -p(?!\d+:){_ARGUMENT}"),
+    re.compile(rf"sshpass -p ?{_ARGUMENT}"),
+)
 _PASSWORD_WORDS = "password|passwd|passphrase|pass|pwd"
-_NAME_WORDS = f"{_PASSWORD_WORDS}|secret|token|key|authorization"
+_NAME_WORDS = f"{_PASSWORD_WORDS}|secret|token|key|key-data|auth|authorization|cookie"
 _NAME_END = re.compile(rf"(?:{_NAME_WORDS})\Z")
 _QUOTE = r"""\\{0,7}["'`]"""
 # Matched in lower case, which is several times faster than ignoring case.
 _INTRODUCTION = re.compile(
-    rf"""(?:{_NAME_WORDS}) (?:{_QUOTE}\]?)?
-        (?P<sign> [ ]{{0,40}}+ (?:=>|:=|[:=]) [ ]{{0,40}}+ | [ ](?!bearer) ) (?P<quote>{_QUOTE})?
+    rf"""(?P<word>{_NAME_WORDS}) (?:{_QUOTE}\]?)? (?:\*\*)?
+        (?: :[ ][\w\[\]|&. ]{{1,30}}? (?=[ ]=[ ])                           # a type
+          | ,? (?:\s|\\{{1,4}}[nrt]){{0,40}}+ (?:{_QUOTE})? (?<![a-z])value (?:{_QUOTE})? (?=[:=])
+        )?
+        (?P<sign> [ ]{{0,40}}+ (?:=>|:=|[:=]) (?:\*\*(?=[ ]))? [ ]{{0,40}}+ | > | [ ](?!bearer) )
+        (?P<quote>{_QUOTE})?
         (?P<scheme> (?:bearer|basic|token)[ ] )?
       | bearer[ ]""".encode(),
     re.VERBOSE,
 )
 _NAME = re.compile(r"(?:\\[nrt])?([\w-]*)\Z", re.ASCII)
+# What must stand before a name that no `=` or `:` follows: a Dockerfile's or a .netrc's word, a tag.
+_BEFORE_BARE_NAME = {b" ": re.compile(r"(?:ENV|login \S+)\s+\Z"), b">": re.compile(r"<\Z")}
 _SURE_NAME = re.compile(
     r"(?:secret|(?:api|access|auth|bot|refresh|session|private|id)[-_]?token"
     r"|(?:api|access|account|secret|private|signing|encryption|master)[-_]?key)\Z"
@@ -162,8 +198,10 @@ _QUOTED = re.compile(rf"[^\"'`\\\n{_CUT}]*+")
 _IN_SHELL = re.compile(rf"[^\s\"'`\\{_CUT}]*+")
 _IN_CODE = re.compile(rf"[^\s\"'`\\{_CUT},;&)}}<]*+")
 _CREDENTIAL = re.compile(r"[A-Za-z0-9._~+/=:|-]*+")
+_COOKIES = re.compile(rf"[\w.-]++=[^\s;\"'`\\{_CUT}]*+(?:; ?[\w.-]++=[^\s;\"'`\\{_CUT}]*+)*+")
+_LONG_COOKIE = re.compile(r"=(?=[\w%+/.:-]{16})[^;=\d]*+\d")
 _HASH_OR_UUID = re.compile(r"(?:\w+:)?[0-9a-fA-F-]+")
-_RANDOM = re.compile(r"(?=.*[a-z])(?=.*[A-Z])(?=.*[0-9])[\w+/=.-]{20,}")
+_RANDOM = re.compile(r"(?=.*[a-z])(?=.*[A-Z])(?=.*[0-9])(?:base64:)?[\w+/=.-]{20,}")
 _PLACEHOLDER = re.compile(
     r"""\$(?:[A-Z0-9_]+|[a-z_]+|env:\w+) | %(?:\w+%|\(.*|s) | [<{\[].* | .*(?:\$[{(]|\{\{|://).*
       | [a-z_.]{3,}[(\[].* | [a-zA-Z_]\w{0,30}(?:\??\.[a-zA-Z_]{1,30}\d?)+!?    # where it is read
@@ -189,6 +227,20 @@ def _url_passwords(text: str) -> Iterator[Finding]:
             is_secret = not password.isdigit()  # a port
         if is_secret:
             yield Finding("password in a URL", *match.span(2))
+
+
+def _url_tokens(text: str) -> Iterator[Finding]:
+    """In the place of a user's name, as git remotes have them."""
+    for match in _URL_TOKEN.finditer(text):
+        if not (match[1].isalpha() or _WORDS.fullmatch(match[1]) or _FILLER.search(match[1])):
+            yield Finding("token in a URL", *match.span(1))
+
+
+def _command_passwords(text: str) -> Iterator[Finding]:
+    for command in _COMMANDS:
+        for match in command.finditer(text):
+            if text.startswith(_CUT, match.end()) or (len(match[1]) >= 6 and _is_value(match[1])):
+                yield Finding("password", *match.span(1))
 
 
 def _named(text: str) -> Iterator[Finding]:
@@ -224,13 +276,28 @@ def _credential(text: str, start: int) -> tuple[str | None, str]:
     return "authorization header" if is_secret else None, value
 
 
+def _cookies(text: str, start: int) -> tuple[str | None, str]:
+    value, is_cut = _value_at(text, start, _COOKIES)
+    is_secret = is_cut or (_LONG_COOKIE.search(value) and not _FILLER.search(value))
+    return "cookie" if is_secret else None, value
+
+
+def _name_before(text: str, match: re.Match[bytes]) -> str:
+    """The whole name that ends in the matched word, if a value is being given to it."""
+    before = text[max(match.end("word") - 64, 0) : match.end("word")]
+    spelled = _NAME.search(before)
+    name, needed = spelled[1] if spelled else "", _BEFORE_BARE_NAME.get(match["sign"])
+    is_given = not needed or name.startswith("--") or needed.search(before.removesuffix(name))
+    return name if is_given else ""
+
+
 def _assigned(text: str, match: re.Match[bytes]) -> tuple[str | None, str]:
-    word_end = match.start() + len(re.split(b"[^a-z]", match[0])[0])
-    spelled = _NAME.search(text[max(word_end - 64, 0) : word_end])
-    name, sign, is_quoted = spelled[1] if spelled else "", match["sign"], bool(match["quote"])
+    name, sign, is_quoted = _name_before(text, match), match["sign"], bool(match["quote"])
     lower = name.lower()
-    if (sign == b" " and not name.startswith("--")) or _HARMLESS_NAME.search(lower):
+    if not name or _HARMLESS_NAME.search(lower):
         return None, ""
+    if lower.endswith("cookie"):
+        return _cookies(text, match.end())
     if lower.endswith("authorization"):
         return _credential(text, match.end())
     is_setting = name.isupper() and sign == b"="
@@ -245,7 +312,7 @@ def _assigned(text: str, match: re.Match[bytes]) -> tuple[str | None, str]:
     elif _SURE_NAME.search(lower) or (name.isupper() and lower.endswith("token")):
         is_long = len(value) >= 16 and value.isalpha() and (is_setting or is_quoted)
         kind, is_secret = "secret", is_long or (len(value) >= 8 and is_mixed)
-    elif lower.endswith("token") or name.endswith("_KEY"):
+    elif lower.endswith(("token", "auth", "key-data")) or name.endswith("_KEY"):
         is_random = _RANDOM.fullmatch(value) and not _HASH_OR_UUID.fullmatch(value)
         kind, is_secret = "secret", bool(is_random)
     else:

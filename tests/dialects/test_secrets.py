@@ -46,6 +46,20 @@ def test_no_part_shows_wherever_a_title_cuts_through(kind, before, secret, after
         assert leaks(secret, masked(one_line("a" + " " * spaces + text, 80))) == []
 
 
+@each_secret
+def test_no_part_shows_wherever_a_colour_code_stands(kind, before, secret, after):
+    text = f"{before}{secret}{after}"
+    for place in range(min(len(text), 60)):
+        coloured = f"\x1b[01;31m\x1b[K{text[:place]}\x1b[m\x1b[K{text[place:]}"
+        assert leaks(secret, masked(coloured)) == []
+        assert leaks(secret, json.loads(masked(json.dumps(coloured)))) == []
+
+
+def test_a_value_is_known_by_the_name_beside_it():
+    settings = [{"name": "DB_PASSWORD", "value": PASSWORD}, {"name": "HOST", "value": PASSWORD}]
+    assert [setting["value"] for setting in masked(settings)] == ["[redacted password]", PASSWORD]
+
+
 @pytest.mark.parametrize(
     "before", ["\x1b[32m", "-", "${T:-", "_", "q=%20", "\\u003d", "令牌", "\\n-"]
 )
@@ -86,6 +100,10 @@ def test_a_private_key_with_line_numbers_or_without_its_end():
         "task-management-system-for-small-teams sk-learn-compatible-estimators-2024",
         f'if pem.startswith("{PEM.splitlines()[0]}"): return "{PEM.splitlines()[-1]}"',
         "hf_hub_download npm_config_registry the password is required, a token expires",
+        "curl -u user:password host; curl -u me:$TOKEN host; docker run -u 1000:100000 image",
+        "mysql -u root -p shop\nmkdir -pv1234567; docker run --name mysql -p3306:3306 image",
+        f"Cookie: theme=dark; lang=en auth: required Map<Id, Token>{DIGEST} ssh://administratorsgroup@a",
+        "- name: DB_PASSWORD\n  valueFrom: vault2024; password: str = field2(default=None)",
     ],
     ids=lambda text: text[:12],
 )
@@ -99,7 +117,9 @@ def test_images_and_encrypted_blocks_are_no_secrets():
         assert secrets.find(encode(data).decode()) == []
 
 
-@pytest.mark.parametrize("unit", ["eyJ", "-sk-", "password=$(", "token:a", "://a:b", PEM[:32]])
+@pytest.mark.parametrize(
+    "unit", ["eyJ", "-sk-", "password=$(", "token:a", "://a:b", PEM[:32], "cookie=", "\x1b[m"]
+)
 def test_a_long_run_of_beginnings_is_not_read_over_and_over(unit):
     """Read again from each of them, it would not end within the suite's patience."""
     text = unit * (400_000 // len(unit)) + " " + AWS
