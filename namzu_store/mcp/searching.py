@@ -1,6 +1,7 @@
 """`search_sessions`."""
 
 import re
+from typing import Any
 
 from namzu_store import Hit
 from namzu_store.dialects import text
@@ -28,7 +29,7 @@ def search_sessions(history: History, given: Search) -> str:
         notes = ["To read around a hit: read_session(session_id, around=its number)."]
         notes.append(history.zone_note)
     else:
-        notes = ["Nothing found. One message must have all of the words: try fewer, or others."]
+        notes = [_why_nothing(history, given, filters)]
     sessions = [hit.session_id for hit in hits]
     if not given.session_id and any(sessions.count(id) == _PER_SESSION for id in sessions):
         notes.append(f"A session has at most {_PER_SESSION} hits here. For all, pass session_id.")
@@ -40,6 +41,19 @@ def search_sessions(history: History, given: Search) -> str:
             "storage. The user can bring one back with `namzu-index restore ID`."
         )
     return answer(blocks, notes)
+
+
+def _why_nothing(history: History, given: Search, filters: dict[str, Any]) -> str:
+    """A model acts on the advice, so it must not try other words when a filter is to blame."""
+    if given.after:
+        return "Nothing more found."
+    # A search's times are those of messages, and a list's those of sessions.
+    timeless = {name: value for name, value in filters.items() if name not in ("since", "until")}
+    if not history.view.sessions(limit=1, **timeless):
+        return "Nothing found, since there is no session to search. Try fewer filters."
+    if given.exact:
+        return "Nothing found. The text must be there as given, case and all: try without exact."
+    return "Nothing found. One message must have all of the words: try fewer, or others."
 
 
 def _block(history: History, hit: Hit) -> str:

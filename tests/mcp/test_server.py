@@ -210,6 +210,13 @@ def test_times_and_dates_are_in_the_zone(store, connect):
     assert f"\n{there:%Y-%m-%d}: " in ask("usage_stats")
 
 
+def test_a_search_that_finds_nothing_says_what_to_change(store, ask):
+    chat(store, "needle", agent="codex")
+    assert "Try fewer filters" in ask("search_sessions", query="needle", agent="kodex")
+    assert "all of the words" in ask("search_sessions", query="needle thread", agent="codex")
+    assert "without exact" in ask("search_sessions", query="Needle", exact=True)
+
+
 def test_a_log_that_another_program_adds_is_seen_by_the_next_call(store, home, ask, tmp_path):
     chat(store)
     assert "Nothing found" in ask("search_sessions", query="newcomer")
