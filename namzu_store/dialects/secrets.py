@@ -186,7 +186,7 @@ _INTRODUCTION = re.compile(
     re.VERBOSE,
 )
 _NAME = re.compile(r"(?:\\[nrt])?([\w-]*)\Z", re.ASCII)
-# What must stand before a name that no `=` or `:` follows: a Dockerfile's or a .netrc's word, a tag.
+# What must stand before a name that no `=` or `:` follows: in a Dockerfile, a .netrc or XML.
 _BEFORE_BARE_NAME = {b" ": re.compile(r"(?:ENV|login \S+)\s+\Z"), b">": re.compile(r"<\Z")}
 _SURE_NAME = re.compile(
     r"(?:secret|(?:api|access|auth|bot|refresh|session|private|id)[-_]?token"

@@ -1,4 +1,4 @@
-"""What search takes from structured content beyond its words: numbers, ids and files' names."""
+"""What search takes from structured content beyond its words: numbers, ids, keys and paths."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -30,6 +30,8 @@ def _details(content: Any) -> Iterator[str]:
             kind = str(item.get("type"))
             if kind in _PROTOCOL_BLOCKS or (kind == "text" and "text" in item):
                 continue
+            if "type" not in item:  # no protocol's block, so its keys may be ids or files' names
+                yield from item
             # Of these, `words` takes nothing, as any other field may hold encoded bytes.
             is_passed_over = kind in text.BINARY_BLOCKS or kind == "text"
             named = (item.get(name) for name in (_NAMING_FIELDS if is_passed_over else ["id"]))

@@ -4,6 +4,7 @@ SQLite's `ascii` tokenizer parts words at ASCII spaces and punctuation, and igno
 All that concerns other characters is decided here, so ASCII text needs next to no work.
 """
 
+import json
 import re
 import string
 import unicodedata
@@ -12,6 +13,7 @@ from collections.abc import Callable, Iterator
 from functools import lru_cache
 
 from namzu_store.dialects.text import COLOUR_PATTERN
+from namzu_store.values import scrub
 
 UNICODE_VERSION = unicodedata.unidata_version
 
@@ -33,6 +35,11 @@ _SYMBOL_CATEGORIES = ("So", "Sc", "Sm", "Co", "Cn")
 _VIRAMA, _TATWEEL = 9, "\u0640"
 # Runs are short, so that they can be cached, but never end inside a decomposed syllable.
 _RUN = re.compile("([^\0-\x7f]{1,32}[\u1160-\u11ff\u3099\u309a]{0,2})")
+
+_JSON_START = re.compile(r'\s*+[\[{][\[{\s]*+"')
+_JSON_ESCAPES = re.compile(
+    r'\\(?:u[dD][89abAB][0-9a-fA-F]{2}\\(?=u))?(?:u[0-9a-fA-F]{4}|["\\/bfnrt])'
+)
 
 _LONGEST_IDENTIFIER = 100
 _SHAPES = bytes(
@@ -90,6 +97,21 @@ def _normal_run(run: str) -> str:
     return unicodedata.normalize("NFC", run).translate(_NORMAL)
 
 
+def unescaped(text: str) -> str:
+    """Many tools answer in JSON, where the `n` of an escaped newline would hide the next word.
+
+    It is not parsed, as a long result is often cut short.
+    """
+    if "\\" in text and _JSON_START.match(text):
+        return _JSON_ESCAPES.sub(lambda escape: _character(escape[0]), text)
+    return text
+
+
+@lru_cache(4096)
+def _character(escape: str) -> str:
+    return scrub(json.loads(f'"{escape}"'))
+
+
 def normalize(text: str) -> str:
     """Text without accents and colour codes, whose words are what `WORD` and `SYMBOL` match.
 
@@ -115,6 +137,7 @@ def columns(text: str) -> tuple[str, str]:
     That is the parts of its identifiers, its symbols, and words that a colour code cuts in two.
     Among the words, those would break phrases.
     """
+    text = unescaped(text)
     normal = normalize(text)
     others = [parts_of(identifier) for identifier in dict.fromkeys(_identifiers(normal))]
     if MARK in normal:

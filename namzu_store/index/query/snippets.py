@@ -25,6 +25,7 @@ def of_text(text: str, wanted: str) -> Snippet:
 
 def of_words(text: str, pattern: str) -> Snippet:
     """Around a query's words, without colour codes. The index has a code as nothing or a space."""
+    text = words.unescaped(text)
     for code in ("", " "):
         plain = words.COLOUR_CODE.sub(code, text).replace("\x1b", " ") if "\x1b" in text else text
         matches = _first_matches(words.normalize(plain), pattern)

@@ -1,5 +1,6 @@
 """Words that are plainly there are found, and marked where they stand."""
 
+import json
 import random
 import re
 import shutil
@@ -49,6 +50,11 @@ def decomposed(text):
         ({"rows": [{"total": 4711, "ratio": 0.25}]}, "4711 0.25", ["4711", "0.25"]),
         ([{"id": "INV-42", "state": "paid"}], "INV-42", ["INV-42"]),
         ([{"type": "file", "name": "notes.md", "data": "QUJD"}], "notes.md", ["notes.md"]),
+        ({"ORD-7": {"src/cart.py": None}}, "ORD-7 cart.py", ["ORD-7", "cart.py"]),
+        (json.dumps({"out": "1\nimport os\n\tpass"}), '"import os pass"', ["import os pass"]),
+        (json.dumps(["\x1b[31merror\x1b[0m café 🚀"]), "error café 🚀", ["error", "café", "🚀"]),
+        (json.dumps([{"path": "C:\\new \ud83d\nend"}], indent=1)[:-5], "new end", ["new", "end"]),
+        ("dir C:\\new\\table", "new table", ["new", "table"]),
     ],
 )
 def test_what_is_plainly_there_is_found_and_marked(home, reader, content, text, marks):
@@ -195,11 +201,13 @@ def test_search_agrees_with_a_naive_scan(home, reader, monkeypatch, seed, comple
 def test_erased_text_leaves_no_word_in_any_form(store, home, monkeypatch, other_python):
     kept = chat(store, "bystander")
     erased = chat(store, "getZebrafishCount wómbat 🦓 nar\x1b[1mwhal")
+    with store.resume(erased) as session:
+        session.add_message(json.dumps({"output": "a\nquokka"}))
     assert store.search("zebrafish wombat narwhal 🦓")
     if other_python:
         monkeypatch.setattr(words, "UNICODE_VERSION", "99.0.0")
     store.delete(erased)
-    for word in ("zebrafish", "wombat", "narwhal", "🦓"):
+    for word in ("zebrafish", "wombat", "narwhal", "🦓", "quokka"):
         assert on_disk(home, word) == []
     assert [hit.session_id for hit in store.search("bystander")] == [kept]
 
