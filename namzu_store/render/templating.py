@@ -25,13 +25,18 @@ class Folded(NamedTuple):
 
 def _folded(said: str, lines: int, most: int | None) -> Folded:
     """What is only a little longer than `lines` is not worth a click."""
-    kept = said[:most].rstrip().lstrip("\n")
+    kept = printable(said[:most]).rstrip().lstrip("\n")
     start = "\n".join(kept[: lines * _LINE_WIDTH].split("\n")[:lines])
     rest = kept[len(start) :]
     left_out = max(0, len(said) - most) if most else 0
     if rest.count("\n") <= 3 and len(rest) <= 3 * _LINE_WIDTH:
         return Folded(kept, "", left_out)
     return Folded(start, rest.removeprefix("\n"), left_out)
+
+
+def _one_line(said: str, room: int) -> str:
+    """Colour codes go first: once the line is flat, they cannot be told from words."""
+    return text.one_line(printable(said[: 100 * room]), room)
 
 
 def _beside_images(entry: Entry) -> str:
@@ -71,7 +76,7 @@ def environment(*packages: str) -> jinja2.Environment:
         "heading": heading_of,
         "images": images.of_body,
         "markdown": markup.markdown,
-        "one_line": text.one_line,
+        "one_line": _one_line,
         "thousands": "{:,}".format,
     }
     made.globals |= {"call_of": calls.of_entries, "LONGEST_MARKDOWN": markup.LONGEST}

@@ -21,10 +21,10 @@ def harmless(text: str) -> str:
 
 
 def printable(text: str) -> str:
-    """For a page, where a program's colour codes would only be noise."""
-    return harmless(
-        re.sub(r"\x1b\[[0-?]{0,32}[ -/]{0,4}[@-~]", "", text) if "\x1b" in text else text
-    )
+    """For a page: without colour codes, and with a line for each redrawing of a progress bar."""
+    if "\x1b" in text:
+        text = re.sub(r"\x1b\[[0-?]{0,32}[ -/]{0,4}[@-~]", "", text)
+    return harmless(text.replace("\r\n", "\n").replace("\r", "\n"))
 
 
 def flat(text: str) -> str:

@@ -41,6 +41,21 @@ def test_answers_are_markdown_with_coloured_code_and_prompts_are_as_typed():
     assert prompt.one("p").raw == text.partition("\n```")[0]
 
 
+def test_terminal_output_shows_no_codes_in_full_or_in_a_preview(store):
+    output = "\x1b[1mbold\x1b[22m 10%\r50%\r\ndone"
+    shown = shown_call(store, "Bash", {"command": "make"}, output)
+    assert shown.one(".result").one("pre").raw == "bold 10%\n50%\ndone"
+    with store.create_session("/work") as session:
+        session.add_message({"role": "system", "content": output})
+    assert exported(store, session.id).one(".subject").text == "bold 10% 50% done"
+
+
+def test_an_interrupted_turn_does_not_look_as_if_it_ran(store):
+    with store.create_session("/work") as session:
+        session.turn("go")
+    assert exported(store, session.id).one(".turn").one(".badge").text == "interrupted"
+
+
 PATCH = "*** Begin Patch\n*** Update File: a.py\n@@\n same\n-old\n+new\n*** End Patch"
 
 

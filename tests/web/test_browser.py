@@ -111,6 +111,36 @@ def test_a_running_session_grows_and_keeps_what_the_reader_opened(store, site, t
     expect(tab.locator(".answer p")).to_have_text([f"step {n}" for n in range(70)])
 
 
+def test_a_reader_at_the_end_stays_there_when_many_pages_come_at_once(store, site, tab):
+    with store.create_session("/work") as session, session.turn("begin") as turn:
+        for n in range(15):
+            turn.add_message(say(f"early {n}"))
+        go(tab, site, f"/sessions/{session.id}")
+        with session.batch():
+            for n in range(160):
+                turn.add_message(say(f"step {n}"))
+        expect(tab.get_by_text("step 159")).to_be_in_viewport()
+        session.rename("Now named")
+        expect(tab).to_have_title(re.compile("Now named"))
+
+
+def test_the_outline_opens_when_the_window_widens(store, site, tab):
+    tab.set_viewport_size({"width": 400, "height": 900})
+    go(tab, site, f"/sessions/{chat(store, 'one')}")
+    expect(tab.locator("a[data-turn]")).to_be_hidden()
+    tab.set_viewport_size({"width": 1280, "height": 900})
+    expect(tab.locator("a[data-turn]")).to_be_visible()
+
+
+def test_a_refused_change_leads_back_to_its_session(store, site, tab):
+    go(tab, site, f"/sessions/{(id := chat(store, 'one'))}")
+    tab.get_by_text("Rename", exact=True).click()
+    with store.resume(id):
+        tab.get_by_label("Title").press("Enter")
+        tab.get_by_text("Back to the session").click()
+    expect(tab.locator("h1")).to_have_text("one")
+
+
 def test_the_list_follows_new_changed_and_deleted_sessions(store, site, tab):
     go(tab, site)
     expect(tab.get_by_text("No sessions yet")).to_be_visible()

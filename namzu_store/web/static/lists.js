@@ -147,8 +147,19 @@ async function poll() {
   else change();
   if (growsDown && !fresh.dataset.live) delete part.dataset.live; // its last page is another now
   if (isList && !$(`${part.id}-later`).firstChild) takeLink(part, page, "later");
-  if (follows) root.scrollTop = root.scrollHeight;
+  document.title = page.title;
+  if (follows) await catchUp(part);
   arrived();
+}
+
+// More than a page may have come since the last look, as when the tab was hidden.
+async function catchUp(list) {
+  for (let asked; ; await extend(asked)) {
+    scrollTo(0, document.scrollingElement.scrollHeight);
+    const link = $(`${list.id}-later`).firstChild;
+    if (!link || link === asked) return;
+    asked = link;
+  }
 }
 
 async function keepPolling() {

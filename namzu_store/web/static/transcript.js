@@ -53,7 +53,9 @@ function showPlaceInOutline() {
 async function includeOutline() {
   const link = document.querySelector("a[data-includes]");
   if (!link) return;
-  link.closest("details").open = matchMedia("(min-width: 56rem)").matches;
+  const fold = link.closest("details"), wide = matchMedia("(min-width: 56rem)");
+  fold.open = wide.matches;
+  wide.addEventListener("change", () => (fold.open = wide.matches));
   const { page, failure } = await load(link.href);
   if (failure) throw new Error(failure);
   $("outline").replaceWith($("outline", page));
