@@ -80,6 +80,7 @@ def make_sdk_index(path):
 
 def answers(store, words=()):
     found = {table: sorted(store.sql(f"select * from {table}"), key=repr) for table in TABLES}
+    found["stats"] = [store.stats(by) for by in ("day", "model", "branch")]
     found["listed"] = store.sessions(None)
     return found | {word: store.search(word, None) for word in words}
 

@@ -1,5 +1,7 @@
 """A session's turns and calls, and their totals, kept up one record at a time."""
 
+import sys
+
 from msgspec import Struct, field
 
 from namzu_store.dialects.times import milliseconds
@@ -37,6 +39,8 @@ class TurnState(Struct, array_like=True, gc=False):
     first_called: str | None = None
     last_called: str | None = None
     """The models of its first and last calls, where they are not `model`."""
+    first_called_at: int = sys.maxsize
+    """The earliest time of its model and tool calls, which may lie before its start."""
 
     @property
     def is_imported(self) -> bool:
@@ -177,6 +181,7 @@ class Ledger:
 
     def _step(self, turn: TurnState, step: Spend, ts: str, note: UsageNote) -> None:
         at, dollars = milliseconds(note.at or ts), round(step.dollars, 10)
+        turn.first_called_at = min(at, turn.first_called_at)
         # The format's way to price calls afterwards is to lower the count of unpriced tokens.
         is_total = note.kind == "total" or (dollars > 0 and step.unpriced < 0 <= step.tokens)
         if is_total:
@@ -245,6 +250,7 @@ class Ledger:
                 if turn.last_called != turn.first_called:
                     call.model = turn.last_called or turn.model
                 turn.tool_calls += 1
+                turn.first_called_at = min(call.at, turn.first_called_at)
                 self.turns[turn.number] = turn
         call.name = name or call.name
         self.calls[call.number] = call

@@ -4,7 +4,7 @@ Each thing counts at its own time: a turn when it starts, a tool's error when th
 is appended to a log never changes the past. A fork's inherited turns do not count.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable
 from typing import Any
 
 import apsw
@@ -55,24 +55,42 @@ COUNT = f"""
 """
 """Rows as `_tallies` has them, for the log `:file` from the time `:since` until `:until`."""
 
+_IS_EMPTY = " AND ".join(f"abs({name}) < 1e-12" for name in SUMS)  # dollars leave a residue
+_ADD = f"""
+    INSERT INTO _tallies VALUES ({", ".join("?" * (4 + len(SUMS)))}) ON CONFLICT DO UPDATE
+    SET {", ".join(f"{name} = {name} + excluded.{name}" for name in SUMS)}
+"""
+_DROP_IF_EMPTY = f"""
+    DELETE FROM _tallies WHERE (file, quarter, model, branch) = (?, ?, ?, ?) AND {_IS_EMPTY}
+"""
 _ADD_TO_SESSION = """
+    UPDATE _sessions SET listed = listed + ?2, unpriced_tokens = unpriced_tokens + ?3,
+                         covered_tokens = covered_tokens + ?4 WHERE file = ?1
+"""
+_SET_SESSION = """
     UPDATE _sessions SET (listed, unpriced_tokens, covered_tokens) = (
-        SELECT _sessions.listed + :sign * total(t.listed),
-               unpriced_tokens + :sign * total(unpriced), covered_tokens + :sign * total(covered)
-        FROM _tallies t WHERE t.file = :file AND quarter >= :quarter
+        SELECT total(t.listed), total(unpriced), total(covered) FROM _tallies t WHERE t.file = :file
     ) WHERE file = :file
 """
 
 
-def renew(db: apsw.Connection, since: Mapping[int, int], *, afresh: bool = False) -> None:
-    """Count each of these files again, from its time on."""
-    quarters = ((file, at // QUARTER) for file, at in sorted(since.items()))
-    spans: list[dict[str, Any]] = [
-        {"file": file, "quarter": quarter, "since": quarter * QUARTER, "until": END_OF_TIME}
-        for file, quarter in quarters
-    ]
-    if not afresh:
-        db.executemany(_ADD_TO_SESSION, (span | {"sign": -1} for span in spans))
-        db.executemany("DELETE FROM _tallies WHERE file = :file AND quarter >= :quarter", spans)
-    db.executemany(f"INSERT INTO _tallies {COUNT}", spans)
-    db.executemany(_ADD_TO_SESSION, (span | {"sign": 1} for span in spans))
+def shift(db: apsw.Connection, spans: Iterable[tuple[int, int, int]], sign: int) -> None:
+    """Add to the tallies what each (file, since, until) has now, or with -1 take it off.
+
+    Rows that are about to change are taken off before and added after, so that the work follows
+    the change, however busy its quarter of an hour was.
+    """
+    given = [{"file": file, "since": since, "until": until} for file, since, until in spans]
+    found: list[Any] = db.executemany(COUNT, given).fetchall()
+    rows = [(*row[:4], *(sign * part for part in row[4:])) for row in found]
+    db.executemany(_ADD, rows)
+    db.executemany(_DROP_IF_EMPTY, (row[:4] for row in rows))
+    db.executemany(_ADD_TO_SESSION, ((row[0], *row[-3:]) for row in rows))
+
+
+def renew(db: apsw.Connection, files: Iterable[int]) -> None:
+    """Count these files from nothing."""
+    spans = [{"file": file, "since": 0, "until": END_OF_TIME} for file in sorted(files)]
+    db.executemany("DELETE FROM _tallies WHERE file = :file", spans)
+    db.executemany(f"INSERT INTO _tallies SELECT * FROM ({COUNT}) WHERE NOT ({_IS_EMPTY})", spans)
+    db.executemany(_SET_SESSION, spans)

@@ -8,7 +8,7 @@ from typing import Any
 import apsw
 from msgspec.structs import astuple
 
-from namzu_store.index import passages, scores
+from namzu_store.index import passages, scores, tallies
 from namzu_store.index.build import recorded_totals
 from namzu_store.index.build.rows import (
     CallRow,
@@ -72,7 +72,8 @@ class Applier:
         self.replaced: set[str] = set()
         self.payers: set[str] = set()
         self.models: set[str] = set()
-        self.recounted: dict[int, int] = {}
+        self.uncounted: set[int] = set()
+        self.uncounted_since: dict[int, int] = {}
 
     def clear(self, file: int) -> None:
         db = self._db
@@ -106,6 +107,7 @@ class Applier:
             if file in self._has_rows or file in self._begun:
                 self.clear(file)
             self._begun.add(file)
+        self._take_off_tallies(rows)
         db.executemany("UPDATE _files SET signature = ?2 WHERE file = ?1", rows.signatures.items())
         db.executemany(_PUT_CURSOR, map(astuple, rows.cursors))
         db.executemany(_PUT_SPILL, map(astuple, rows.spills))
@@ -133,8 +135,17 @@ class Applier:
         for file, total in rows.recorded_totals:
             recorded_totals.share_out(self._db, file, total)
         self.models.update(row.model for row in rows.usage if row.unrecorded and row.model)
+
+    def _take_off_tallies(self, rows: Rows) -> None:
+        """Of the times that `rows` change, as far as earlier rows have not taken them off."""
+        spans = []
         for file, since in rows.recounted.items():
-            self.recounted[file] = min(since, self.recounted.get(file, since))
+            if file in self._begun:
+                self.uncounted.add(file)
+            elif since < (until := self.uncounted_since.get(file, tallies.END_OF_TIME)):
+                spans.append((file, since, until))
+                self.uncounted_since[file] = since
+        tallies.shift(self._db, spans, -1)
 
     def _note_payers(self, rows: Rows) -> None:
         changed = self._db.executemany(

@@ -33,7 +33,8 @@ def add(file: int, ledger: Ledger, rows: Rows) -> None:
     tools |= {("failed_tool", call.name) for call in calls if call.is_error}
     rows.facts += [FactRow(file, kind, name, "{}") for kind, name in tools if name]
     rows.recorded_totals += [(file, total) for total in ledger.meter.totals]
-    times = [turn.at for turn in turns if turn.number in ledger.recounted]
+    recounted = ledger.recounted.values()
+    times = [min(milliseconds(turn.started_at), turn.first_called_at) for turn in recounted]
     times += [min(call.at, call.failed_at or call.at) for call in calls]
     times += [call.at for call in usage]
     times += [min(total.at, total.since) for total in ledger.meter.totals]

@@ -25,4 +25,4 @@ def reprice(db: apsw.Connection, home: str) -> None:
     db.execute("DELETE FROM _rates; UPDATE _counters SET prices = ?", (prices.current(home).name,))
     used = "SELECT DISTINCT {} FROM _usage WHERE unrecorded AND model IS NOT NULL"
     add_rates(db, home, [model for (model,) in db.execute(used.format("model"))])
-    tallies.renew(db, {file: 0 for (file,) in db.execute(used.format("file"))})
+    tallies.renew(db, [file for (file,) in db.execute(used.format("file"))])

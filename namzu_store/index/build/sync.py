@@ -79,7 +79,7 @@ def run(
     if afresh:
         applier.touched, applier.replaced = set(), trees.unsettled(db)
     trees.settle(db, applier.touched, applier.replaced)
-    _count(db, home, applier, afresh)
+    _count(db, home, applier)
     applier.finish()
     if progress and tasks:
         progress(total, total)
@@ -88,11 +88,13 @@ def run(
     return Work(len(changed), len(gone), done, unread, census)
 
 
-def _count(db: apsw.Connection, home: str, applier: Applier, afresh: bool) -> None:
+def _count(db: apsw.Connection, home: str, applier: Applier) -> None:
     below = recorded_totals.children(db, applier.replaced | applier.payers)
     paid_otherwise = recorded_totals.settle(db, {*applier.touched, *applier.replaced, *below})
     pricing.add_rates(db, home, applier.models)
-    tallies.renew(db, applier.recounted | dict.fromkeys(paid_otherwise, 0), afresh=afresh)
+    whole, parts = applier.uncounted | paid_otherwise, applier.uncounted_since
+    tallies.renew(db, whole)
+    tallies.shift(db, [(f, parts[f], tallies.END_OF_TIME) for f in parts.keys() - whole], 1)
 
 
 def _file(db: apsw.Connection, path: str, is_known: bool) -> int:

@@ -153,11 +153,11 @@ def test_own_prices_take_effect_at_once_without_reading_or_writing_a_log(store, 
         ("prices = [", "Invalid"),
     ],
 )
-def test_bad_settings_stop_stats_and_only_warn_a_listing(store, home, text, why):
-    called(store, "m")
+def test_bad_settings_stop_stats_and_only_warn_a_listing(reader, home, text, why):
+    called(reader, "m")
     settings(home, text)
     with pytest.raises(InvalidInputError, match=rf"settings\.toml.*{why}"):
-        store.stats()
+        reader.stats()
     assert why in run(home, "ls").stderr
 
 

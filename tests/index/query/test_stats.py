@@ -9,7 +9,7 @@ import pytest
 
 from namzu_store import InvalidInputError
 from tests.logs import Log, usage
-from tests.support import chat, say
+from tests.support import answers, chat, rebuilt_answers, say
 
 
 def tokens(rows):
@@ -185,3 +185,31 @@ def test_a_month_as_a_limit_is_its_first_day_in_the_zone(store):
     assert tokens(rows) == {"2025-10": 10}
     with pytest.raises(InvalidInputError, match="'2025-13' is not a time"):
         store.stats(since="2025-13")
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_totals_that_are_kept_up_write_by_write_are_those_of_a_rebuild(store, home, seed):
+    luck, second_ago = random.Random(seed), datetime.now(UTC) - timedelta(seconds=1)
+    with store.create_session("/work") as session:
+        for _ in range(6):
+            with session.turn("go", model=luck.choice(["unknown", "gpt-4o"])) as turn:
+                calls = []
+                for _ in range(12):
+                    match luck.choice(["usage", "usage", "answer", "call", "result"]):
+                        case "usage":
+                            turn.add_usage(
+                                prompt_tokens=luck.choice([0, 1000]),
+                                model=luck.choice([None, "gpt-4o-mini", "home-made"]),
+                                cost=luck.choice([None, 0.1, 0.7]),
+                                at=luck.choice(
+                                    [None, datetime(2026, 3, 2, tzinfo=UTC), second_ago]
+                                ),
+                            )
+                        case "answer":
+                            turn.add_message({"role": "assistant", "content": "so"})
+                        case "result" if calls:
+                            turn.tool_result(calls.pop(0), "x", is_error=luck.random() < 0.5)
+                        case _:
+                            calls.append(turn.tool_call("Bash", {}))
+                    store.stats()
+    assert answers(store) == rebuilt_answers(home)
