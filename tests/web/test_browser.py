@@ -208,3 +208,11 @@ def test_every_page_passes_axe_and_fits(reader, serve, tab, tmp_path, width, sch
         violations = Axe().run(tab).response["violations"]
         assert [(path, v["id"], v["nodes"][0]["html"]) for v in violations] == []
         assert tab.evaluate("document.documentElement.scrollWidth") <= width, path
+
+
+def test_the_head_follows_a_session_whose_end_is_not_on_the_page(store, site, tab):
+    go(tab, site, f"/sessions/{(id := long_session(store))}")
+    with store.resume(id) as session:
+        session.rename("Renamed meanwhile")
+    expect(tab.locator("h1")).to_have_text("Renamed meanwhile")
+    assert tab.locator("#flow-later a").count() == 1

@@ -169,3 +169,12 @@ def test_a_bad_address_gets_a_page_that_says_why(store, site):
         f"{own}?before=0",
     ):
         assert site.ask(path).status < 500
+
+
+def test_a_parents_head_and_row_give_the_cost_of_its_whole_tree(store, site):
+    with store.create_session("/work") as session, session.turn("go") as turn:
+        turn.add_usage(prompt_tokens=1, cost=1)
+        with turn.spawn("help") as child, child.turn("go on") as inner:
+            inner.add_usage(prompt_tokens=1, cost=2)
+    assert site.page(f"/sessions/{session.id}").one(".facts").texts("dd")[3:5] == ["$1.00", "$3.00"]
+    assert site.page("/").one(".family").text == "1 sub-agent · $3.00 in all"

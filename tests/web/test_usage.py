@@ -72,3 +72,10 @@ def test_the_grid_reaches_the_largest_bar_in_a_few_steps_that_read_apart(largest
     grid = charts.grid(largest)
     assert grid[-1] >= largest and 2 <= len(grid) <= 6
     assert len({charts.label(value, "cost") for value in grid}) == len(grid)
+
+
+def test_no_model_is_left_out_of_its_ranking(store, site):
+    with store.create_session("/work") as session, session.turn("go", model="m0") as turn:
+        for n in range(11):
+            turn.add_usage(prompt_tokens=20 - n, model=f"m{n}")
+    assert site.page("/usage").all(".card")[1].texts("span") == [f"m{n}" for n in range(11)]

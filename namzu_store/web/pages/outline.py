@@ -3,8 +3,7 @@
 from starlette.responses import Response
 
 from namzu_store import Entry, TurnInfo, View
-from namzu_store.render.resume import resume_of
-from namzu_store.web import links
+from namzu_store.web import heading, links
 from namzu_store.web.visit import Visit
 
 _TURNS = 40
@@ -21,7 +20,8 @@ def _prompt(view: View, session_id: str, turn: TurnInfo, end: int | None) -> Ent
 
 def page(visit: Visit) -> Response:
     view = visit.view
-    drill = view.drill(visit.parts["id"])
+    head = heading.of(view, visit.parts["id"])
+    drill = head.drill
     session, after, before = drill.session, visit.number("after"), visit.number("before")
     if (near := visit.number("near")) and session.turns > _TURNS:
         earlier = view.turns(session.id, before=near + 1, limit=_TURNS // 2)
@@ -31,8 +31,7 @@ def page(visit: Visit) -> Response:
     ends = [turn.seq for turn in turns[1:] + following]
     return visit.page(
         "outline.html",
-        drill=drill,
-        resume=resume_of(drill.ancestry),
+        **head._asdict(),
         links=links.Pages(session.id),
         prompts=[
             (turn, None if session.bundle else _prompt(view, session.id, turn, end))

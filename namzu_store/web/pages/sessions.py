@@ -27,7 +27,7 @@ def _list(visit: Visit) -> Response:
         "sessions.html",
         state=state,
         sessions=sessions,
-        parents={s.id: len(found) for s in sessions if (found := view.children(s.id))},
+        trees={s.id: nodes for s in sessions if len(nodes := view.tree(s.id)) > 1},
         left_out=listed.left_out,
         later=visit.url(after=sessions[-1].cursor) if len(sessions) == _ROWS else None,
         problems=state[1],

@@ -5,8 +5,7 @@ from starlette.responses import Response
 from namzu_store import Session
 from namzu_store.render import blocks
 from namzu_store.render.costs import Cost
-from namzu_store.render.resume import resume_of
-from namzu_store.web import links, paging, searching
+from namzu_store.web import heading, links, paging, searching
 from namzu_store.web.visit import Visit
 
 _FOUND = 100
@@ -21,8 +20,9 @@ def _find(visit: Visit, session: Session) -> list[searching.Shown]:
 
 def page(visit: Visit) -> Response:
     view = visit.view
-    drill = view.drill(visit.parts["id"])
-    if unchanged := visit.unchanged(drill):
+    head = heading.of(view, visit.parts["id"])
+    drill = head.drill
+    if unchanged := visit.unchanged(head):
         return unchanged
     session, at, after = drill.session, visit.number("at"), visit.number("after")
     before = paging.END if visit.text("before") == "end" else visit.number("before")
@@ -38,9 +38,8 @@ def page(visit: Visit) -> Response:
     turns += view.turns(session.id, after=shown.low, before=None if shown.is_last else shown.high)
     return visit.page(
         "transcript.html",
-        state=drill,
-        drill=drill,
-        resume=resume_of(drill.ancestry),
+        state=head,
+        **head._asdict(),
         page=shown,
         blocks=blocks.arranged(
             shown.entries, turns, drill.children, since=shown.since, is_last=shown.is_last

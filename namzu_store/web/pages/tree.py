@@ -4,8 +4,7 @@ from starlette.responses import Response
 
 from namzu_store.render import timeline
 from namzu_store.render.costs import Cost
-from namzu_store.render.resume import resume_of
-from namzu_store.web import links
+from namzu_store.web import heading, links
 from namzu_store.web.visit import Visit
 
 _LANES = 200
@@ -14,7 +13,8 @@ _BARS_A_LANE = 200
 
 def page(visit: Visit) -> Response:
     view = visit.view
-    drill = view.drill(visit.parts["id"])
+    head = heading.of(view, visit.parts["id"])
+    drill = head.drill
     nodes = view.tree(drill.ancestry[0].id)
     if len(nodes) > _LANES and len(drill.ancestry) > 1:
         nodes = view.tree(drill.session.id)
@@ -27,8 +27,7 @@ def page(visit: Visit) -> Response:
     return visit.page(
         "tree.html",
         state=nodes,
-        drill=drill,
-        resume=resume_of(drill.ancestry),
+        **head._asdict(),
         links=links.Pages(drill.session.id),
         nodes=nodes,
         timeline=timeline.laid_out(shown, turns),

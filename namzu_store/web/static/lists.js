@@ -124,12 +124,12 @@ function arrived() {
   document.dispatchEvent(new Event("arrived"));
 }
 
-// The part with a `data-live` is fetched again while the tab is in sight. Nothing stays open on
+// The last part with a `data-live` is fetched again while the tab is in sight. Nothing stays open on
 // the server, so a tab that is hidden or closed costs nothing.
 let polled = {};
 
 async function poll() {
-  const part = document.querySelector("[data-live]"), url = part?.dataset.live;
+  const part = all("[data-live]").at(-1), url = part?.dataset.live;
   if (!part || document.hidden) return;
   const { page, etag, failure } = await load(url, polled.url === url ? polled : {});
   if (failure) throw new Error(failure);
