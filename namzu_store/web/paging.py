@@ -68,7 +68,7 @@ def page(
     if after is None and before is not None:
         lines = _OPENING_LINES if before == END else _LINES
         steps, previous = _before(view, session_id, before, lines)
-        low, high = previous.seq if previous else 0, END if before == END else before - 1
+        low, high = previous.seq if previous else 0, END if before == END else max(0, before - 1)
     elif after is None and target:
         steps, previous = _before(view, session_id, target.seq, _LINES_BEFORE_TARGET)
         later, high = _after(view, session_id, max(0, target.seq - 1), _OPENING_LINES - len(steps))

@@ -124,8 +124,8 @@ function arrived() {
   document.dispatchEvent(new Event("arrived"));
 }
 
-// The last part with a `data-live` is fetched again while the tab is in sight. Nothing stays open on
-// the server, so a tab that is hidden or closed costs nothing.
+// The last part with a `data-live` is fetched again while the tab is in sight. Nothing stays open
+// on the server, so a tab that is hidden or closed costs nothing.
 let polled = {};
 
 async function poll() {
