@@ -94,4 +94,4 @@ def _page(
     if 0 < limit < len(hits):
         hits = hits[:limit]
         notes.append(f"For more: --after {hits[-1].cursor}")
-    return hits, ["To read around a hit: namzu-index show ID#SEQ", *notes]
+    return hits, ["To read a hit: namzu-index show ID#SEQ", *notes]
