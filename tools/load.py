@@ -73,6 +73,8 @@ def _play(role, home, sabotage):
         locks.try_lock = lambda fd: True
         appender.Appender.take_lease = lambda self, lasting: None
         lease.top = lambda folder: lease.Top()
+        # It would take another's append for a torn tail, and fail or cut it before a chain breaks.
+        appender.Appender._heal = lambda self, torn: None
     with namzu_store.open(home) as store:
         while True:
             globals()[role](store, random.Random())

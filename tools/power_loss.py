@@ -12,8 +12,8 @@ from namzu_store.log import disk
 from tools import workload
 from tools.recorded_disk import Recorder
 
-# Several sessions change, so a reader may see a part until the next writer has finished it.
-_FINISHED_BY_THE_NEXT_WRITER = ("delete", "move")
+# An intent file commits these, so a reader may see a part until the next writer has finished it.
+_FINISHED_BY_THE_NEXT_WRITER = ("delete", "delete an import", "move")
 
 
 def _lay_out(top, state):

@@ -95,7 +95,7 @@ def keep(a: MessageParam, b: ChatCompletionMessageParam, c: ResponseInputItemPar
         session.add_message(b)
         session.turn(b).add_message(c)
         store.sessions(status="idel")  # wrong
-        store.stats("week")  # wrong
+        store.stats("weak")  # wrong
 """
 
 
