@@ -17,7 +17,7 @@ _COLUMNS = {
     "turnId": "VARCHAR",
     "ts": "VARCHAR",
     "parent": "STRUCT(sessionId VARCHAR)",
-    "settlement": "STRUCT(usage STRUCT(totalTokens BIGINT))",
+    "usage": "STRUCT(totalTokens BIGINT)",
 }
 _DUCK = {
     "page": """SELECT sessionId FROM log GROUP BY 1 HAVING max(parent.sessionId) IS NULL
@@ -30,9 +30,11 @@ _DUCK = {
                        WHERE parent IS NOT NULL)
                    SELECT id FROM line ORDER BY n DESC""",
     "drill": "SELECT sessionId FROM log WHERE parent.sessionId = $id ORDER BY 1",
+    # Usage is a running total within a turn, and each call counts on its own day.
     "stats": """SELECT sum(tokens) FROM (
-                    SELECT min(ts)[:10] AS day, max(settlement.usage.totalTokens) AS tokens
-                    FROM log WHERE turnId IS NOT NULL GROUP BY turnId)
+                    SELECT ts[:10] AS day, usage.totalTokens - lag(usage.totalTokens, 1, 0)
+                        OVER (PARTITION BY turnId ORDER BY usage.totalTokens) AS tokens
+                    FROM log WHERE type = 'token_usage_updated')
                 GROUP BY day ORDER BY day""",
 }
 
