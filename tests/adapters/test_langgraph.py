@@ -118,7 +118,8 @@ def test_a_threads_size_grows_linearly_with_its_messages(store):
         for _ in range(30):
             graph.invoke({"messages": ["hello " * 50]}, THREAD)
         sizes.append(store.files(store.sessions()[0].id).log.stat().st_size)
-    assert sizes[3] - sizes[2] < 1.3 * (sizes[1] - sizes[0])
+    # Totals, not steps: the order of LangGraph's threads decides which step holds a whole copy.
+    assert sizes[3] < 1.3 * 4 * sizes[0]
 
 
 def test_the_latest_is_the_highest_id_and_early_writes_are_found(store):
