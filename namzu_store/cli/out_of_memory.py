@@ -2,6 +2,7 @@
 
 import errno
 import os
+import resource
 import sys
 from types import TracebackType
 
@@ -10,6 +11,13 @@ _MESSAGE = b"Error: out of memory; free some, or raise the limit (ulimit -v), an
 _ROOM_TO_LOAD = 12 << 20
 # How the dynamic loader says it, in an ImportError.
 _NO_ROOM = ("failed to map segment", "cannot map zero-fill", "cannot allocate memory")
+# CPython can lose a MemoryError on its way up, and then reports that there is none to raise.
+_LOST = ("error return without exception set", "returned NULL without setting an exception")
+
+
+def _is_limited() -> bool:
+    limits = resource.RLIMIT_AS, resource.RLIMIT_DATA
+    return any(resource.getrlimit(limit)[0] != resource.RLIM_INFINITY for limit in limits)
 
 
 def _ran_out(error: BaseException | None) -> bool:
@@ -17,6 +25,8 @@ def _ran_out(error: BaseException | None) -> bool:
         if isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOMEM:
             return True
         if isinstance(error, ImportError) and any(why in str(error).lower() for why in _NO_ROOM):
+            return True
+        if isinstance(error, SystemError) and str(error).endswith(_LOST) and _is_limited():
             return True
         error = error.__cause__ or error.__context__
     return False

@@ -57,3 +57,15 @@ def test_short_memory_gives_one_line_and_no_traceback(home, command):
         assert code == 0 or told.splitlines()[-1].startswith("Error: "), told
         codes.append(code)
     assert (codes[0], codes[-1]) == (1, 0)
+
+
+@pytest.mark.parametrize(("limit", "ours"), [("4000000", False), ("unlimited", True)])
+@pytest.mark.parametrize(
+    "report", ["error return without exception set", "f returned NULL without setting an exception"]
+)
+def test_an_error_that_python_lost_is_short_memory_only_under_a_limit(report, limit, ours):
+    code = "from namzu_store.cli.out_of_memory import hide_tracebacks; hide_tracebacks()\n"
+    code += f"raise SystemError({report!r})"
+    command = ["sh", "-c", f'ulimit -v {limit}; exec "$@"', "-", sys.executable, "-c", code]
+    told = subprocess.run(command, capture_output=True, text=True).stderr
+    assert told.startswith("Traceback" if ours else "Error: out of memory"), told
