@@ -3,15 +3,23 @@
 import os
 from collections.abc import Callable, Mapping
 from datetime import date, datetime, timedelta
-from typing import Any, Literal
+from typing import Any, Literal, Protocol
 
 from msgspec import Struct
 
 Body = dict[str, Any]
 """A message as a model takes it: `{"role": ..., "content": ...}` and whatever else it holds."""
 
-Message = Mapping[str, object] | str
-"""What may be given as a message: a body, a vendor's TypedDict, or what a user said."""
+
+class SdkObject(Protocol):
+    """An object of a vendor's SDK, or any other model of pydantic's. It is stored as its JSON."""
+
+    def model_dump(self) -> Any:
+        """Return the object's fields."""
+
+
+Message = Mapping[str, object] | SdkObject | str
+"""What may be given as a message: a body, a vendor's TypedDict or object, or what a user said."""
 
 PathLike = str | os.PathLike[str]
 Progress = Callable[[int, int], None]
@@ -35,6 +43,7 @@ ActorKind = Literal["user", "agent", "system"]
 DeliverableKind = Literal["file", "summary", "message", "blob"]
 Durability = Literal["full", "process"]
 RefKind = Literal["session", "thread", "context", "turn"]
+MessageShape = Literal["openai", "anthropic"]
 RequestType = Literal["plan_approval", "tool_review", "iteration_checkpoint", "user_question"]
 StatsGroup = Literal[
     "day", "week", "month", "project", "model", "agent", "session", "tenant", "branch", "tool",

@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from contextlib import suppress
 from itertools import accumulate
 from typing import Any, NoReturn, TypeVar
 
@@ -38,6 +39,39 @@ def check(value: object, what: str) -> None:
         _walk(value, MAX_NESTING)
     except _Unstorable as error:
         raise InvalidInputError(f"{what}{error.where[:200]} {error.why}") from None
+
+
+def plain(value: object, what: str) -> Any:
+    """A checked value, with the JSON of each object that has `model_dump` in the object's place."""
+    try:
+        _walk(value, MAX_NESTING)
+    except _Unstorable:
+        with suppress(_Unstorable):  # the check says where
+            value = _dumped(value, MAX_NESTING, what)
+        check(value, what)
+    return value
+
+
+def model_dump(value: Any) -> Any:
+    if hasattr(value, "model_fields_set"):  # pydantic's; any other may take no options
+        return value.model_dump(mode="json", by_alias=True, warnings=False)
+    return value.model_dump()
+
+
+def _dumped(value: Any, levels: int, what: str) -> Any:
+    if isinstance(value, dict | list):
+        if not levels:
+            raise _Unstorable("is nested too deeply")
+        if isinstance(value, list):
+            return [_dumped(item, levels - 1, what) for item in value]
+        return {key: _dumped(item, levels - 1, what) for key, item in value.items()}
+    if not hasattr(value, "model_dump"):
+        return value
+    try:
+        return model_dump(value)
+    except (TypeError, ValueError) as error:
+        name = type(value).__name__
+        raise InvalidInputError(f"{what} has a {name} whose model_dump failed: {error}") from error
 
 
 def _walk(value: object, levels: int) -> None:

@@ -5,6 +5,7 @@ import os
 from typing import Any
 
 from namzu_store import InvalidInputError, View
+from namzu_store.dialects.bodies import json_of
 
 
 def require(given: object, kind: type[Any], name: str) -> None:
@@ -21,7 +22,7 @@ def require_home(store: object, cwd: object) -> None:
 def json_objects(given: object, name: str) -> list[dict[str, Any]]:
     """A copy through JSON, as the frameworks' own stores make one."""
     try:
-        copy = json.loads(json.dumps(given, allow_nan=False))
+        copy = json.loads(json.dumps(given, allow_nan=False, default=json_of))
     except (TypeError, ValueError, RecursionError) as error:
         raise InvalidInputError(f"{name} cannot be stored as JSON: {error}") from None
     if not (isinstance(copy, list) and all(isinstance(item, dict) for item in copy)):

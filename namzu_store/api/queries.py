@@ -26,6 +26,7 @@ from namzu_store.model import (
     ExternalRef,
     Hit,
     LogRecord,
+    MessageShape,
     RefKind,
     Session,
     StatsGroup,
@@ -261,19 +262,30 @@ class Queries:
     def _is_closed(self) -> bool:
         return self._home.closed
 
-    def messages(self, id: str, *, last: int | None = None, intact: bool = False) -> list[Body]:
+    def messages(
+        self,
+        id: str,
+        *,
+        last: int | None = None,
+        intact: bool = False,
+        shape: MessageShape | None = None,
+    ) -> list[Body]:
         """Return the conversation as a model should see it now.
 
         Args:
             id: The session, as for `get`.
             last: The size of a window on its end. A window never parts a call from its results.
             intact: Of a damaged log, give the part before the damage.
+            shape: Make them ready to send to OpenAI's Chat Completions or Anthropic's Messages.
+                By default each is as it was given.
 
         Raises:
             DamagedDataError: The log is damaged, and `intact` is not set.
         """
         log, size = engine.reading.SessionLog.of(self._scope, id), arguments.limit(last, "last")
-        return [] if last == 0 else engine.reading.messages(log, size, intact)
+        if shape is not None:
+            arguments.one_of(shape, MessageShape, "the shape")
+        return [] if last == 0 else engine.reading.messages(log, size, intact, shape)
 
     def transcript(
         self,

@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 from namzu_store import engine, format, lazy, operations, values
 from namzu_store.api import arguments
 from namzu_store.api.details import SessionDetails
-from namzu_store.dialects import times
+from namzu_store.dialects import text, times
 from namzu_store.engine import blocks
 from namzu_store.engine.scope import Scope
 from namzu_store.errors import InvalidInputError, warn
 from namzu_store.format import ids
 from namzu_store.model import (
     Actor,
+    Body,
     Checkpoint,
     CompletionMode,
     Decision,
@@ -35,6 +36,19 @@ _warn_once = cache(warn)
 async def _in_a_thread(call: Callable[[Any], T], argument: object) -> T:
     result: T = await lazy.module("asyncio").to_thread(call, argument)
     return result
+
+
+def _body(message: object) -> Body:
+    body = format.drafts.as_body(message)
+    content = body.get("content")
+    if not (content and type(content) is str) and (
+        fields := text.unread(format.sdk.without_item(body))
+    ):
+        warn(
+            f"a message with the role {body['role']} is stored whole, but transcripts and search "
+            f"cannot read its {fields!r:.200} as text; put its words in `content`"
+        )
+    return body
 
 
 def _usage_note(
@@ -104,7 +118,7 @@ class SessionWriter(SessionDetails):
         Raises:
             TurnStateError: A turn is running or paused.
         """
-        body, turn = format.drafts.as_body(prompt), self._writer.new_turn()
+        body, turn = _body(prompt), self._writer.new_turn()
         values.label(model, "a model's name", 256)
         arguments.optional(system_prompt, str, "a system prompt")
         try:
@@ -134,15 +148,15 @@ class SessionWriter(SessionDetails):
         Outside a turn of yours, each user message starts a turn that ends with the next one.
 
         Args:
-            message: A dict whose `role` is system, user, assistant or tool; or a user's text.
+            message: A dict with a `role`, a vendor's message or item, or a user's text.
         """
-        return self._writer.add_message(format.drafts.as_body(message))
+        return self._writer.add_message(_body(message))
 
     async def add_message_async(self, message: Message) -> str:
         """Record a message as `add_message` does, without blocking the event loop on the disk.
 
         Args:
-            message: A dict whose `role` is system, user, assistant or tool; or a user's text.
+            message: A dict with a `role`, a vendor's message or item, or a user's text.
         """
         return await _in_a_thread(self.add_message, message)
 
@@ -191,7 +205,7 @@ class SessionWriter(SessionDetails):
         """
         arguments.text(message_id, "a message's id")
         arguments.one_of(reason, ReplacementReason, "the reason")
-        self._writer.replace_message(message_id, format.drafts.as_body(message), reason)
+        self._writer.replace_message(message_id, _body(message), reason)
 
     def compact(
         self,
@@ -212,13 +226,10 @@ class SessionWriter(SessionDetails):
             tokens_after: Its size from now on.
         """
         given = [{"role": "system", "content": summary}] if isinstance(summary, str) else summary
-        if isinstance(given, dict):
+        if isinstance(given, dict) or hasattr(given, "model_dump"):
             raise InvalidInputError("the summary must be text or a list of messages, not a dict")
         self._writer.compact(
-            [
-                format.drafts.as_body(body)
-                for body in arguments.listed(given, object, "the summary")
-            ],
+            [_body(body) for body in arguments.listed(given, object, "the summary")],
             arguments.listed(keep, str, "keep"),
             arguments.count(keep_last, "keep_last"),
             (arguments.count(tokens_before, "tokens"), arguments.count(tokens_after, "tokens")),
@@ -297,15 +308,15 @@ class Turn:
         """Record a message, and return its id.
 
         Args:
-            message: A dict whose `role` is system, user, assistant or tool; or a user's text.
+            message: A dict with a `role`, a vendor's message or item, or a user's text.
         """
-        return self._turn.add(format.drafts.as_body(message))
+        return self._turn.add(_body(message))
 
     async def add_message_async(self, message: Message) -> str:
         """Record a message as `add_message` does, without blocking the event loop on the disk.
 
         Args:
-            message: A dict whose `role` is system, user, assistant or tool; or a user's text.
+            message: A dict with a `role`, a vendor's message or item, or a user's text.
         """
         return await _in_a_thread(self.add_message, message)
 
@@ -316,13 +327,13 @@ class Turn:
 
         Args:
             name: The tool's name.
-            input: Its arguments, as any JSON value.
+            input: Its arguments, as any JSON value or an object with `model_dump`.
             call_id: The id that the model gave the call. By default one is made up.
         """
         values.label(name, "a tool's name", 256)
-        values.check(input, "input")
+        given = values.plain(input, "input")
         call_id = values.label(call_id or f"call_{ids.new_id()[-12:]}", "a call's id", 1024)
-        self._turn.tool_call(name, input, call_id)
+        self._turn.tool_call(name, given, call_id)
         return call_id
 
     def tool_result(
@@ -332,7 +343,7 @@ class Turn:
 
         Args:
             call_id: A call of this turn.
-            result: Text, or any JSON value.
+            result: Text, any JSON value, or an object with `model_dump`.
             is_error: Whether the call failed.
             duration_ms: How long it took.
         """

@@ -7,7 +7,7 @@ from namzu_store.model import Body
 
 # No SVG, which can hold scripts.
 _DATA_URL = re.compile(r"data:(image/(?:png|jpeg|gif|webp));base64,([A-Za-z0-9+/=\s]+)")
-_TYPE_KEYS = ("media_type", "mediaType", "mime_type", "mimeType")
+TYPE_KEYS = ("media_type", "mediaType", "mime_type", "mimeType")
 _DATA_KEYS = ("data", "base64", "image", "image_url", "url")
 
 
@@ -37,7 +37,7 @@ def only_images(body: Body | None) -> Body:
 
 
 def _image(block: dict[str, Any]) -> Image | None:
-    media_type = next((block[key] for key in _TYPE_KEYS if key in block), None)
+    media_type = next((block[key] for key in TYPE_KEYS if key in block), None)
     for key in _DATA_KEYS:
         if isinstance(data := block.get(key), str):
             url = data if data.startswith("data:") else f"data:{media_type};base64,{data}"

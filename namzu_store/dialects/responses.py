@@ -5,12 +5,17 @@ from typing import Any
 
 from namzu_store import values
 from namzu_store.dialects.bodies import tool_call
+from namzu_store.dialects.text import TEXT_BLOCKS
 from namzu_store.model import Body
 
 _ROLES = {"user": "user", "assistant": "assistant", "system": "system", "developer": "system"}
-_TEXT_BLOCKS = ("input_text", "output_text", "text")
 _BOOKKEEPING = ("ghost_snapshot", "internal_chat_message_metadata_passthrough")
 _RUN_BY_THE_CLIENT = ("function_call", "custom_tool_call", "local_shell_call", "tool_search_call")
+_OTHER_ITEMS = (
+    "reasoning", "reasoning_deadline", "compaction", "compaction_trigger", "item_reference",
+    "program", "current_time_reminder", "configuration_update", "mcp_list_tools",
+    "mcp_approval_request", "mcp_approval_response",
+)  # fmt: skip
 _GIVEN_TO_HOSTED = ("arguments", "action", "queries", "code", "revised_prompt")
 
 
@@ -19,12 +24,20 @@ def content_of(content: Any) -> Any:
         return content
     blocks = [
         {"type": "text", "text": block.get("text")}
-        if isinstance(block, dict) and block.get("type") in _TEXT_BLOCKS
+        if isinstance(block, dict) and block.get("type") in TEXT_BLOCKS
         else block
         for block in content
     ]
     only = blocks[0] if len(blocks) == 1 else None
     return only["text"] if isinstance(only, dict) and only.get("type") == "text" else blocks
+
+
+def is_item(given: Mapping[str, Any]) -> bool:
+    """Whether it is one of the items that have no role."""
+    kind = given.get("type")
+    if not isinstance(kind, str) or "role" in given:
+        return False
+    return kind in _OTHER_ITEMS or kind.endswith(("_call", "_output"))
 
 
 def body_of(item: Mapping[str, Any]) -> Body | None:

@@ -13,12 +13,17 @@ COLOUR_PATTERN = r"\x1b(?:\[[0-?]*[@-~]|\(B)"
 
 BINARY_BLOCKS = frozenset({
     "image", "image_url", "input_image", "audio", "input_audio", "video", "file", "input_file",
-    "document", "redacted_thinking",
+    "document", "redacted_thinking", "image_generation_call",
 })  # fmt: skip
+TEXT_BLOCKS = ("text", "input_text", "output_text")
 REASONING_BLOCKS = frozenset({"thinking", "reasoning"})
 _NOT_WORDS = frozenset({
     "type", "id", "tool_use_id", "signature", "encrypted_content", "cache_control", "base64",
     "media_type", "mediaType", "mime_type", "mimeType",
+})  # fmt: skip
+_HOLDS_NO_TEXT = frozenset({
+    "role", "type", "id", "name", "model", "source", "status", "phase", "usage", "timestamp",
+    "reasoning", "stop_reason", "isError",
 })  # fmt: skip
 
 
@@ -58,7 +63,7 @@ def _fields(item: dict[str, Any], keys: bool) -> list[tuple[str, Any]]:
         item = {key: part for key, part in item.items() if key not in ("data", "source")}
     if keys:
         return [(key + ": ", part) for key, part in item.items()]
-    if kind == "text":
+    if kind in TEXT_BLOCKS:
         return [("", item.get("text"))]
     if isinstance(kind, str) and kind in REASONING_BLOCKS:
         item = _unencrypted(item)
@@ -66,18 +71,31 @@ def _fields(item: dict[str, Any], keys: bool) -> list[tuple[str, Any]]:
 
 
 def _unencrypted(block: Any) -> Any:
-    return block | {"encrypted": None} if isinstance(block, dict) else block
+    return block | {"encrypted": None, "status": None} if isinstance(block, dict) else block
 
 
 def reasoning(body: Body) -> str:
     """The words of the `reasoning` beside a body's content."""
-    blocks = body.get("reasoning")
-    if blocks is None:
+    given = body.get("reasoning")
+    if given is None:
         return ""
-    return words([_unencrypted(block) for block in (blocks if type(blocks) is list else [blocks])])
+    return words([_unencrypted(block) for block in (given if type(given) is list else [given])])
 
 
-def _objects(body: Body, field: str) -> list[dict[str, Any]]:
+def beside_content(body: Body) -> str:
+    """What an answer says outside its content: a refusal, or the transcript of its speech."""
+    said = body.get("refusal")
+    if body.get("stop_reason") == "refusal":
+        said = _field(body.get("stop_details"), "explanation") or "[refusal]"
+    said = said or _field(body.get("audio"), "transcript")
+    return said if type(said) is str and body.get("role") == "assistant" else ""
+
+
+def _field(holder: object, key: str) -> Any:
+    return holder.get(key) if isinstance(holder, dict) else None
+
+
+def objects(body: Body, field: str) -> list[dict[str, Any]]:
     listed = body.get(field)
     return [item for item in listed if isinstance(item, dict)] if type(listed) is list else []
 
@@ -87,7 +105,7 @@ def with_commentary(body: Body) -> str | None:
 
     None if it has none, or if the content was rewritten: the parts then hold what was removed.
     """
-    parts = [part for part in _objects(body, "textParts") if type(part.get("text")) is str]
+    parts = [part for part in objects(body, "textParts") if type(part.get("text")) is str]
     final = [part for part in parts if part.get("phase") == "final_answer"] or parts
     if not parts or body.get("content") not in (None, "\n\n".join(part["text"] for part in final)):
         return None
@@ -97,7 +115,7 @@ def with_commentary(body: Body) -> str | None:
 def attachments(body: Body) -> list[tuple[str, str]]:
     """The (kind, name) of each of the `attachments` beside a body's content."""
     found = []
-    for item in _objects(body, "attachments"):
+    for item in objects(body, "attachments"):
         kind, name = item.get("kind" if item.get("type") == "stored" else "type"), item.get("name")
         found.append((kind if type(kind) is str else "image", name if type(name) is str else ""))
     return found
@@ -111,10 +129,11 @@ def tool_calls(body: Body) -> list[ToolCall]:
     listed = body.get("toolCalls") or body.get("tool_calls")
     for call in listed if isinstance(listed, list) else ():
         if isinstance(call, dict) and isinstance(call.get("id"), str):
-            function = call.get("function")
+            function = call.get("function") or call.get("custom")
             named = function if isinstance(function, dict) else call
-            calls.append(_call(call["id"], named, named.get("arguments", call.get("args"))))
-    for block in _blocks(body, "tool_use"):
+            given = named.get("arguments", named.get("input", call.get("args")))
+            calls.append(_call(call["id"], named, given))
+    for block in blocks(body, "tool_use"):
         if isinstance(block.get("id"), str):
             calls.append(_call(block["id"], block, block.get("input")))
     return calls
@@ -125,7 +144,7 @@ def _call(call_id: str, named: dict[str, Any], arguments: Any) -> ToolCall:
     return ToolCall(call_id, name if isinstance(name, str) else None, arguments)
 
 
-def _blocks(body: Body, kind: str) -> list[dict[str, Any]]:
+def blocks(body: Body, kind: str) -> list[dict[str, Any]]:
     content = body.get("content")
     if type(content) is not list:
         return []
@@ -139,13 +158,13 @@ def tool_results(body: Body) -> list[tuple[str, Any, bool]]:
         return [(call_id, body.get("content"), body.get("isError") is True)]
     return [
         (block["tool_use_id"], block.get("content"), block.get("is_error") is True)
-        for block in _blocks(body, "tool_result")
+        for block in blocks(body, "tool_result")
         if isinstance(block.get("tool_use_id"), str)
     ]
 
 
 def is_prompt(body: Body) -> bool:
-    return body.get("role") == "user" and not _blocks(body, "tool_result")
+    return body.get("role") == "user" and not blocks(body, "tool_result")
 
 
 def argument_words(arguments: Any) -> str:
@@ -166,7 +185,9 @@ def spoken(body: Body) -> tuple[str, str]:
     """A body's (reasoning, text of its content), with a mark for each block that is no text."""
     content = body.get("content")
     if not isinstance(content, list):
-        return reasoning(body), words(content, keys=True)
+        content = words(content, keys=True)
+        aside = beside_content(body) if len(body) > 2 or not content else ""
+        return reasoning(body), f"{content}\n{aside}" if content and aside else content or aside
     thought, said = [reasoning(body)], []
     for block in content:
         kind = str(block.get("type")) if isinstance(block, dict) else "text"
@@ -176,7 +197,7 @@ def spoken(body: Body) -> tuple[str, str]:
             said.append(words(block) or f"[{kind}]")
         elif kind not in ("tool_use", "tool_result"):
             said.append(words(block))
-    return "\n".join(filter(None, thought)), "\n".join(filter(None, said))
+    return "\n".join(filter(None, thought)), "\n".join(filter(None, [*said, beside_content(body)]))
 
 
 def displayed(body: Body) -> tuple[str, str]:
@@ -184,6 +205,26 @@ def displayed(body: Body) -> tuple[str, str]:
     thought, said = spoken(body)
     marks = [f"[{kind}: {name}]" if name else f"[{kind}]" for kind, name in attachments(body)]
     return thought, "\n".join(filter(None, [with_commentary(body) or said, *marks]))
+
+
+def unread(body: Body) -> list[str]:
+    """The fields that hold something, of a body in which we find nothing to show."""
+    if any(displayed(body)) or tool_calls(body) or tool_results(body):
+        return []
+    content = body.get("content")
+    odd = [block for block in content if not _is_blank(block)] if type(content) is list else None
+    return [
+        key for key, it in (body | {"content": odd}).items() if it and key not in _HOLDS_NO_TEXT
+    ]
+
+
+def _is_blank(block: Any) -> bool:
+    """Of a block with no words: whether it is known to have none, as encrypted reasoning is."""
+    kind = str(_field(block, "type"))
+    is_encrypted = kind in REASONING_BLOCKS or _field(block, "encrypted_content")
+    return bool(
+        not block or is_encrypted or kind == "item_reference" or _field(block, "text") == ""
+    )
 
 
 def one_line(text: str, limit: int) -> str:

@@ -12,7 +12,7 @@ from namzu_store import values
 from namzu_store.dialects import text
 from namzu_store.engine.outline import END, Line, Outline, RewrittenError
 from namzu_store.errors import DamagedDataError
-from namzu_store.format import facts, fold
+from namzu_store.format import facts, fold, sdk
 from namzu_store.format import records as r
 from namzu_store.format.chain import Damage
 from namzu_store.index import mentions, passages
@@ -148,9 +148,10 @@ def _message_entries(
     """The first entry of a message carries its body."""
     is_context = isinstance(record, r.Message) and record.kind == "context"
     for body in spills.bodies(outline.log.path, seq, _last_body(outline, message_id, offset)):
-        for number, part in enumerate(_parts(outline, offset, body, is_context)):
+        shown = sdk.without_item(body)
+        for number, part in enumerate(_parts(outline, offset, shown, is_context)):
             yield Entry(
-                seq, record.ts, **part, message_id=message_id, body=None if number else body
+                seq, record.ts, **part, message_id=message_id, body=None if number else shown
             )
 
 
@@ -170,7 +171,10 @@ def _parts(outline: Outline, offset: int, body: Body, is_context: bool) -> list[
     for call_id, name, arguments in text.tool_calls(body):
         call = {"name": name, "call_id": call_id}
         parts.append({"kind": "tool_call", "text": _shown(arguments), **call})
-    return parts or [{"kind": kind, "text": ""}]
+    if not parts:
+        unread = text.one_line(", ".join(text.unread(body)), 200)
+        parts.append({"kind": kind, "text": unread and f"[not readable as text: {unread}]"})
+    return parts
 
 
 def _event_entries(log: str, seq: int, record: r.Record) -> Iterator[Entry]:

@@ -4,14 +4,15 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
+from namzu_store import lazy
 from namzu_store.engine.finder import Finder, Place
 from namzu_store.engine.scope import Scope
 from namzu_store.errors import DamagedDataError, NotFoundError
-from namzu_store.format import facts, fold
+from namzu_store.format import facts, fold, sdk
 from namzu_store.format import records as r
 from namzu_store.log import disk, spills
 from namzu_store.log.reader import LogFile
-from namzu_store.model import Body, DataEntry
+from namzu_store.model import Body, DataEntry, MessageShape
 
 _FOLDED_WHOLE_UP_TO = 256 << 10
 
@@ -53,7 +54,17 @@ def load(log: str, slots: Iterable[fold.Slot], *, intact: bool = False) -> list[
     return bodies
 
 
-def messages(session: SessionLog, last: int | None, intact: bool) -> list[Body]:
+def messages(
+    session: SessionLog, last: int | None, intact: bool, shape: MessageShape | None = None
+) -> list[Body]:
+    bodies = _context(session, last, intact)
+    if shape is None:
+        return sdk.as_given(bodies)
+    shaped: list[Body] = lazy.module("namzu_store.dialects.outgoing").shaped(bodies, shape)
+    return shaped
+
+
+def _context(session: SessionLog, last: int | None, intact: bool) -> list[Body]:
     with session.opened() as log:
         path = log.path
         if last is not None and not intact and log.stamp.size > _FOLDED_WHOLE_UP_TO:

@@ -2,10 +2,13 @@
 
 from collections.abc import Iterator
 
+import msgspec
+
+from namzu_store import values
 from namzu_store.dialects import text
 from namzu_store.engine import checkpoints, reading
 from namzu_store.errors import MutationNotApplicableError, NotFoundError
-from namzu_store.format import drafts, fold, ids
+from namzu_store.format import drafts, fold, ids, sdk
 from namzu_store.format import records as r
 from namzu_store.log.reader import LogFile
 from namzu_store.model import Attribution, Body, Replay, ToolResponse
@@ -22,12 +25,16 @@ def prepare(
         point = None if whole else checkpoints.named(log, checkpoint)
         through = point.through_seq if point else _seq_of(log, at_message)
         bodies = reading.load(log.path, fold.fold(_up_to(log, through)))
+    mutations = tuple(
+        msgspec.structs.replace(given, content=values.plain(given.content, "a mutation's content"))
+        for given in mutations
+    )
     for mutation in mutations:
         _inject_tool_response(bodies, mutation)
     attribution = Attribution(
         session.place.id, ids.now(), through, point.id if point else None, mutations
     )
-    return Replay(bodies, point, attribution)
+    return Replay(sdk.as_given(bodies), point, attribution)
 
 
 def _seq_of(log: LogFile, message: str | int | None) -> int:

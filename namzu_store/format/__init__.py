@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 from namzu_store import lazy
 
 if TYPE_CHECKING:
-    from namzu_store.format import drafts, records, spend
+    from namzu_store.format import drafts, records, sdk, spend
 
-    __all__ = ["drafts", "records", "spend"]
+    __all__ = ["drafts", "records", "sdk", "spend"]
 else:
     __getattr__ = lazy.submodules(__name__)

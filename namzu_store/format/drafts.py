@@ -9,7 +9,7 @@ from hashlib import sha256
 from typing import Any, NamedTuple
 
 from namzu_store import values
-from namzu_store.dialects import text
+from namzu_store.dialects import responses, text
 from namzu_store.dialects.bodies import ROLES, tool_call
 from namzu_store.errors import InvalidInputError
 from namzu_store.format import facts, ids, sdk
@@ -60,12 +60,17 @@ def as_body(message: object) -> Body:
         return {"role": "user", "content": message}
     if not isinstance(message, dict) and isinstance(message, Mapping):
         message = dict(message)
-    if not isinstance(message, dict) or message.get("role") not in ROLES:
-        raise InvalidInputError(
-            f"a message must be a dict whose role is one of {', '.join(ROLES)}: {message!r:.80}"
-        )
-    values.check(message, "message")
-    return message
+    is_object = isinstance(message, dict) or hasattr(message, "model_dump")
+    body = values.plain(message, "message") if is_object else None
+    if isinstance(body, dict):
+        if body.get("role") in ROLES:
+            return sdk.with_item(body, body) if sdk.ROLE in body or sdk.ITEM in body else body
+        if responses.is_item(body) and (readable := responses.body_of(body)):
+            return sdk.with_item(readable, body)
+    raise InvalidInputError(
+        f"a message must be a dict or an SDK's object whose role is one of {', '.join(ROLES)}, "
+        f"or an item of the Responses API: {message!r:.80}"
+    )
 
 
 def _preview(body: Body) -> Body:
@@ -80,8 +85,8 @@ def _preview(body: Body) -> Body:
 def message(
     turn_id: str, message_id: str, body: Body, spill: Spiller, kind: str | None = None
 ) -> Draft:
-    if "source" in body:  # most have none, and are spared the call
-        body = sdk.wrap_source(body)
+    if "source" in body or body["role"] == "developer":  # most are spared the call
+        body = sdk.wrap(body)
     fields = {"messageId": message_id, "role": body["role"], "content": body}
     if kind:
         fields["kind"] = kind
@@ -109,7 +114,7 @@ def _fits(value: object) -> bool:
 
 
 def replacement(target: str, body: Body, reason: str, spill: Spiller) -> Draft:
-    body = sdk.wrap_source(body)
+    body = sdk.wrap(body)
 
     def fields(record_id: str) -> dict[str, object]:
         plain = {"targetMessageId": target, "content": body, "reason": reason}
@@ -160,7 +165,7 @@ def compaction(
 ) -> Draft:
     compaction_id = ids.new_id()
     key = f"compaction:{compaction_id}"
-    summary = [sdk.wrap_source(body) for body in summary]
+    summary = [sdk.wrap(body) for body in summary]
     fits = _fits([summary, keep])
     return record(
         "compaction",

@@ -8,6 +8,8 @@ from namzu_store.model import Body
 _STAND_INS = "namzu_store.stand-ins:"
 _WRAPPED_SOURCE = "namzu_store.source"
 _WRAPPED_STATE = "namzu_store.state"
+ROLE = "namzu_store.role"
+ITEM = "namzu_store.item"
 _CHECKED_SOURCES = ("runtime-context", _WRAPPED_SOURCE)
 # Only those that every release knows: an older one refuses a log for a newer one's kind.
 _CONTEXT_KINDS = (
@@ -42,8 +44,23 @@ def stand_ins(agent_type: str) -> list[str]:
     return agent_type.removeprefix(_STAND_INS).split(",") if ours else []
 
 
-def wrap_source(body: Body) -> Body:
+def with_item(readable: Body, item: Body) -> Body:
+    """A body that stands for a message which cannot be stored as it is."""
+    return {key: value for key, value in readable.items() if key != ROLE} | {ITEM: item}
+
+
+def without_item(body: Body) -> Body:
+    return {key: value for key, value in body.items() if key != ITEM} if ITEM in body else body
+
+
+def as_given(bodies: list[Body]) -> list[Body]:
+    return [body[ITEM] if type(body.get(ITEM)) is dict else body for body in bodies]
+
+
+def wrap(body: Body) -> Body:
     """A body as it is stored. One that looks wrapped is wrapped again, to come back equal."""
+    if body["role"] == "developer":
+        body = body | {"role": "system", ROLE: "developer"}
     source = body.get("source")
     if not isinstance(source, dict) or source.get("type") not in _CHECKED_SOURCES:
         return body
@@ -52,7 +69,9 @@ def wrap_source(body: Body) -> Body:
     return body | {"source": {"type": _WRAPPED_SOURCE, "value": source}}
 
 
-def unwrap_source(body: Body) -> Body:
+def unwrap(body: Body) -> Body:
+    if body.get(ROLE) == "developer":
+        body = {key: value for key, value in body.items() if key != ROLE} | {"role": "developer"}
     source = body.get("source")
     if type(source) is dict and source.get("type") == _WRAPPED_SOURCE and "value" in source:
         return body | {"source": source["value"]}

@@ -76,8 +76,9 @@ def _body_words(
         tool_calls = text.tool_calls(body)
     calls = [(call.id, _call_words(call.name, call.arguments)) for call in tool_calls]
     whole = text.with_commentary(body) if "textParts" in body else None
-    parts = [text.reasoning(body), whole or said]
-    return "\n".join(filter(None, parts + [words for _, words in calls])), said, calls
+    aside = text.beside_content(body)
+    parts = [text.reasoning(body), whole or said, aside]
+    return "\n".join(filter(None, parts + [words for _, words in calls])), said or aside, calls
 
 
 def _call_words(name: str | None, arguments: Any) -> str:

@@ -97,7 +97,7 @@ def bodies(log: str, seq: int, source: Source) -> list[Body]:
     found: list[Any] = loaded if isinstance(loaded, list) else [loaded]
     if not all(isinstance(body, dict) for body in found):
         raise DamagedDataError(f"{log}, line {seq}: the message has no body", path=log, seq=seq)
-    return [sdk.unwrap_source(body) if "source" in body else body for body in found]
+    return [sdk.unwrap(body) if "source" in body or sdk.ROLE in body else body for body in found]
 
 
 def reference_in(holder: Any, key: str) -> Spill | None:
