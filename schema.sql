@@ -39,7 +39,8 @@ SELECT
     branch,                 -- the last that it was on
     estimated_cost,         -- cost, and list prices for the rest; NULL when nothing has a price
     unpriced_tokens,        -- those that neither covers
-    turns_without_usage     -- turns with an answer, of which no usage was recorded
+    turns_without_usage,    -- turns with an answer, of which no usage was recorded
+    metadata                -- a JSON object
 FROM _sessions WHERE shown;
 
 CREATE VIEW turns AS
@@ -126,6 +127,17 @@ CREATE VIEW tags AS
 SELECT s.id AS session_id, f.key AS tag
 FROM _facts f JOIN _sessions s USING (file) WHERE f.kind = 'tag' AND s.shown;
 
+-- Feedback on a message, or with no message_id on the whole session.
+CREATE VIEW annotations AS
+SELECT
+    session_id,
+    message_id,
+    name,
+    json_extract(value, '$') AS value,  -- text or a number; true is 1; a list or an object is JSON
+    at,
+    value AS value_json
+FROM _annotated;
+
 CREATE VIEW edges AS
 SELECT
     parent_id,
@@ -189,7 +201,12 @@ SELECT
     json_extract(f.data, '$.status') AS status,    -- pending, resolved or expired
     json_extract(f.data, '$.request') AS request,  -- JSON
     json_extract(f.data, '$.requested_at') AS requested_at,
-    json_extract(f.data, '$.deadline_at') AS deadline_at
+    json_extract(f.data, '$.deadline_at') AS deadline_at,
+    json_extract(json_extract(f.data, '$.decision'), '$.action') AS verdict,
+    json_extract(f.data, '$.decision') AS decision,  -- JSON: the whole answer
+    json_extract(f.data, '$.resolved_by.id') AS resolved_by,
+    json_extract(f.data, '$.resolved_by.kind') AS resolved_by_kind,  -- user, agent or system
+    json_extract(f.data, '$.resolved_at') AS resolved_at             -- or when it expired
 FROM _facts f JOIN _sessions s USING (file) WHERE f.kind = 'decision' AND s.shown;
 
 CREATE VIEW projects AS
@@ -239,7 +256,7 @@ CREATE TABLE _files (
     file INTEGER PRIMARY KEY,
     path TEXT NOT NULL UNIQUE,
     project TEXT NOT NULL,
-    session_id TEXT,        -- from the file's name
+    session_id TEXT,        -- from the file's name; '' for annotations, NULL for a project's files
     signature INTEGER NOT NULL
 );
 CREATE INDEX _files_by_session ON _files (session_id) WHERE session_id IS NOT NULL;
@@ -294,6 +311,7 @@ CREATE TABLE _sessions (
     turns_without_usage INTEGER NOT NULL,
     pays_from INTEGER,      -- its recorded cost covers what sub-agents did between these times
     pays_until INTEGER,
+    metadata TEXT NOT NULL,
     -- The rest depends on other logs, or on prices.
     listed REAL NOT NULL DEFAULT 0,
     unpriced_tokens INTEGER NOT NULL DEFAULT 0,
@@ -495,7 +513,7 @@ CREATE TABLE _tallies (
 CREATE INDEX _tallies_by_time ON _tallies (quarter);
 
 -- Keyed facts of a log: references, tags, models, tools, branches, edges, checkpoints, decisions,
--- threads, notes.
+-- metadata, threads, notes.
 CREATE TABLE _facts (
     file INTEGER NOT NULL,
     kind TEXT NOT NULL,
@@ -509,6 +527,30 @@ CREATE INDEX _facts_by_tenant ON _facts (tenant_id, kind, key) WHERE tenant_id I
 CREATE INDEX _decisions ON _facts (json_extract(data, '$.status'), tenant_id)
     WHERE kind = 'decision';
 CREATE INDEX _threads ON _facts (json_extract(data, '$.name'), key) WHERE kind = 'thread';
+
+-- `file` is a log of annotations, and `folder` what its path shares with that of the session's log.
+CREATE TABLE _annotations (
+    file INTEGER NOT NULL,
+    key TEXT NOT NULL,
+    session_id TEXT NOT NULL COLLATE NOCASE,
+    folder TEXT NOT NULL,
+    tenant_id TEXT,
+    message_id TEXT,
+    name TEXT NOT NULL,
+    at TEXT NOT NULL,
+    value TEXT NOT NULL,    -- JSON, in one spelling for equal values
+    PRIMARY KEY (file, key)
+) WITHOUT ROWID;
+CREATE INDEX _annotations_by_session ON _annotations (session_id, name, value);
+CREATE INDEX _annotations_by_name ON _annotations (name, value);
+CREATE INDEX _annotations_by_tenant ON _annotations (tenant_id, name, value)
+    WHERE tenant_id IS NOT NULL;
+
+-- Those that lie beside a log that is shown, with that log's `file`.
+CREATE VIEW _annotated AS
+SELECT s.file, a.session_id, a.tenant_id, a.message_id, a.name, a.at, a.value
+FROM _annotations a CROSS JOIN _sessions s INDEXED BY _sessions_by_id ON s.id = a.session_id
+WHERE s.shown AND s.log_path IN (a.folder || '.jsonl', a.folder || '.tombstone');
 
 CREATE TABLE _problems (file INTEGER NOT NULL, kind TEXT NOT NULL, seq INTEGER, detail TEXT);
 CREATE INDEX _problems_by_file ON _problems (file);

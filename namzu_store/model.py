@@ -41,6 +41,7 @@ NoteFormat = Literal["text", "markdown", "json"]
 NoteStatus = Literal["active", "archived"]
 ActorKind = Literal["user", "agent", "system"]
 DeliverableKind = Literal["file", "summary", "message", "blob"]
+DecisionStatus = Literal["pending", "resolved", "expired"]
 Durability = Literal["full", "process"]
 RefKind = Literal["session", "thread", "context", "turn"]
 MessageShape = Literal["openai", "anthropic"]
@@ -296,6 +297,7 @@ class Session(Struct, frozen=True):
         unpriced_tokens: Those that neither covers.
         turns_without_usage: Those with an answer, of which no usage was recorded.
         covered_tokens: Tokens whose cost is in the recorded total of a session above.
+        metadata: Your own fields.
     """
 
     id: str
@@ -336,6 +338,10 @@ class Session(Struct, frozen=True):
     unpriced_tokens: int = 0
     turns_without_usage: int = 0
     covered_tokens: int = 0
+    metadata: dict[str, Any] = {}
+
+    def __hash__(self) -> int:
+        return hash(self.id)  # the fields' own would fail on a dict
 
     @property
     def cursor(self) -> str:
@@ -620,6 +626,24 @@ class DataEntry(Struct, frozen=True):
     value: Any
 
 
+class Annotation(Struct, frozen=True):
+    """Feedback on a message, or on a whole session.
+
+    Attributes:
+        session_id: The session.
+        message_id: None if it is about the whole session.
+        name: What it is, such as `thumbs`.
+        value: Any JSON value but None.
+        at: When it got this value.
+    """
+
+    session_id: str
+    message_id: str | None
+    name: str
+    value: Any
+    at: str
+
+
 class Project(Struct, frozen=True):
     """All that ran in one working directory.
 
@@ -761,7 +785,7 @@ class CompletedTool(Struct, frozen=True):
 
 
 class Decision(Struct, frozen=True):
-    """A question that a paused turn waits on.
+    """A question that a turn put to a person, and what came of it.
 
     Attributes:
         id: What `resolve_decision` takes.
@@ -770,6 +794,10 @@ class Decision(Struct, frozen=True):
         request: What is asked.
         requested_at: When it was.
         deadline_at: When the answer is due.
+        status: It is `expired` if it was given up, or its turn ended, without an answer.
+        decision: The whole answer.
+        resolved_by: Who gave it.
+        resolved_at: When it was resolved, or expired.
     """
 
     id: str
@@ -778,6 +806,15 @@ class Decision(Struct, frozen=True):
     request: dict[str, Any]
     requested_at: str
     deadline_at: str | None = None
+    status: DecisionStatus = "pending"
+    decision: dict[str, Any] | None = None
+    resolved_by: Actor | None = None
+    resolved_at: str | None = None
+
+    @property
+    def verdict(self) -> str | None:
+        """The answer's `action`, such as `approve_tools`."""
+        return (self.decision or {}).get("action")
 
 
 class Replay(Struct, frozen=True):

@@ -155,6 +155,16 @@ def scrubbed(value: Any) -> Any:
     return json.loads(scrub(json.dumps(value, ensure_ascii=False)))
 
 
+def canonical(value: object) -> str:
+    """One spelling for values that are equal in JSON: 1.0 is 1, but neither is true or "1"."""
+    plain = json.loads(dumps(value), parse_float=_whole_if_it_is)
+    return scrub(json.dumps(plain, ensure_ascii=False, separators=(",", ":"), sort_keys=True))
+
+
+def _whole_if_it_is(digits: str) -> float:
+    return int(number) if (number := float(digits)).is_integer() else number
+
+
 def label(value: object, what: str, limit: int = 4096) -> str:
     """A caller's name for something: non-empty, whole Unicode text."""
     if not isinstance(value, str) or not 0 < len(value) <= limit or scrub(value) != value:

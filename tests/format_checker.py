@@ -253,7 +253,7 @@ def check_log(path):
 
 def check_home(home):
     logs = [log for log in Path(home).glob("projects/**/*.jsonl") if "worktrees" not in log.parts]
-    for log in logs:
+    for log in (*logs, *Path(home).glob("projects/**/*.annotations")):
         check_log(log)
     for file in Path(home).glob("projects/*/project.json"):
         project = json.loads(file.read_text())

@@ -20,7 +20,16 @@ class Holdings:
         self.note = view.memory.create("first", "text", project="/work").id
         view.memory.create("only", "text", project="/few")
         view.projects.configure("/few", name="named")
-        self.small = chat(view, "needle common", "/few", ref=REF, tags=["rare"], thread="t")
+        self.small = chat(
+            view,
+            "needle common",
+            "/few",
+            ref=REF,
+            tags=["rare"],
+            thread="t",
+            metadata={"plan": "rare"},
+        )
+        view.annotate(self.small, "thumbs", "rare")
         self.parent, self.child = self.family()
         self.paused = self.pause(view.create_session("/few"))[0]
         with view.create_session("/few") as session, session.turn("go", model="rare") as turn:
@@ -32,7 +41,9 @@ class Holdings:
     def grow(self, size):
         view = self.view
         for n in range(size):
-            chat(view, "common", "/work", ref=ExternalRef("chat", f"many-{n}"), tags=["usual"])
+            ref, plan = ExternalRef("chat", f"many-{n}"), {"plan": "usual"}
+            usual = chat(view, "common", "/work", ref=ref, tags=["usual"], metadata=plan)
+            view.annotate(usual, "thumbs", "usual")
             chat(view, "common", f"/project-{n}", thread="t")
             view.memory.create(f"note {n}", "text", project="/work")
             view.threads.create(f"thread {n}", "/work")
@@ -104,7 +115,9 @@ def build(store, folder, size):
         neighbour = store.for_tenant(f"neighbour {n}")
         neighbour.projects.configure("/theirs", name="their name")
         ref = ExternalRef("theirs", "user-1")
-        Holdings.pause(neighbour.create_session("/theirs", "common", ref=ref, tags=["theirs"]))
+        theirs = neighbour.create_session("/theirs", "common", ref=ref, tags=["theirs"])
+        theirs.set_metadata({"plan": "theirs"})
+        neighbour.annotate(Holdings.pause(theirs)[0], "thumbs", "theirs")
     holdings["small"].view.projects.configure("/theirs", name="their name")
     chat(views["small"], "common", "/theirs", ref=ExternalRef("theirs", "user-1"), tags=["theirs"])
     store.sync()

@@ -17,7 +17,7 @@ CLI = [sys.executable, "-c", "from namzu_store.cli.main import main; main()"]
 TABLES = [
     "sessions", "turns", "tool_calls", "external_refs", "problems", "tags", "edges", "handoffs",
     "summaries", "workspaces", "checkpoints", "decisions", "projects", "threads", "notes",
-    "usage", "touched_files",
+    "usage", "touched_files", "annotations",
 ]  # fmt: skip
 NASTY = '</pre><script>alert(1)</script><img src=x onerror="x"> ``` # [a](b) &amp;'
 BIG = "x" * (5 << 20)

@@ -127,6 +127,8 @@ def _conversation(store):
         s.turn({"role": "assistant", "content": "more"}, continues=True).complete()
         s.add_usage(prompt_tokens=1, cost=0.1)
         s.add_data("state", {"any": [1]})
+        s.set_metadata({"plan": "pro"})
+        store.annotate(s.id, "thumbs", "up", message_id=turn.prompt_id)
         s.compact("in short", keep_last=3)
         s.spawn("follow up", follows_up=Deliverable("summary", session_id=s.id)).close()
         s.summarize("done", key_decisions=["keep it"])

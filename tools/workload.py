@@ -22,6 +22,7 @@ def prepare(top):
         with store.create_session("/work", "main", ref=MAIN) as session, session.turn("go") as turn:
             turn.checkpoint()
             turn.spawn("first child").close()
+        store.annotate(session.id, "thumbs", "up", message_id=turn.prompt_id)
         with store.create_session("/work", "other", ref=OTHER) as other:
             other.add_message("one")
             other.add_message("two")
@@ -111,6 +112,9 @@ OPERATIONS = {
     "delete": (None, _main(lambda s: s.delete, subtree=True)),
     "move": (None, lambda store, top: store.projects.move("/work", "/moved")),
     "note": (None, lambda store, top: store.memory.create("note", "text", project="/work")),
+    "metadata": (None, _writing(lambda session: session.set_metadata({"plan": "pro"}))),
+    "annotate": (None, _main(lambda s: s.annotate, "score", 1)),
+    "annotate first": (None, lambda store, top: store.annotate(store.id_for(OTHER), "score", 1)),
     "repair": (_damage, lambda store, top: store.repair(store.id_for(OTHER))),
     "thread": (None, lambda store, top: store.create_session("/work", "t", thread="t").close()),
     "reference": (None, lambda store, top: store.get_or_create(NEW, "/work", "new").close()),
@@ -136,6 +140,7 @@ def ask(store):
         store.search("one"),
         store.search("two", exact=True),
         store.tree(id),
+        store.annotations(id),
         store.messages(id),
         store.replay.checkpoints(id),
         list(store.transcript(id)),
@@ -210,9 +215,11 @@ def observe(store, name=None):
             said = [text for text in said if text != SEVERAL_CALLS.get(name)]
             store.replay.checkpoints(s.id)
         held = s.status if s.status in ("archived", "awaiting_merge", "awaiting_hitl") else None
-        place = s.project, titles.get(s.parent_id), s.owner_version, s.tags
+        place = s.project, titles.get(s.parent_id), s.owner_version, s.tags, s.metadata
+        said += [(one.name, one.value) for one in store.annotations(s.id)]
         found.append(repr((s.title, *place, held, s.damaged, said)))
     found += [repr(row) for row in store.sql("select title from notes")]
+    found += [repr(row) for row in store.sql("select name, value from annotations")]
     return Counter(re.sub(UUID_PATTERN, "id", line) for line in found)
 
 

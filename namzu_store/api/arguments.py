@@ -1,7 +1,7 @@
 """Checks on callers' arguments. Each gives the value as the layers below take it."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, TypeVar, get_args
 
 import msgspec
@@ -14,6 +14,8 @@ from namzu_store.model import MAX_TAGS, Actor, Deliverable, Edge, Progress
 
 T = TypeVar("T")
 
+_MAX_FIELDS = 256
+_MAX_LABEL_BYTES = 64 << 10
 _NEEDS = {
     "file": ("path", "sha256", "size"),
     "summary": ("session_id",),
@@ -114,6 +116,30 @@ def tags(given: Iterable[str]) -> tuple[str, ...]:
     if len(unique) > MAX_TAGS:
         raise InvalidInputError(f"there may be {MAX_TAGS} tags at most")
     return tuple(sorted(unique))
+
+
+def label_value(given: object, what: str) -> Any:
+    """A value that the index holds whole, and so must give back equal."""
+    values.check(given, what)
+    stored = values.dumps(given)
+    if len(stored) > _MAX_LABEL_BYTES:
+        raise InvalidInputError(f"{what} may be {_MAX_LABEL_BYTES >> 10} KiB of JSON at most")
+    if values.scrubbed(plain := values.loads(stored)) != plain:
+        raise InvalidInputError(f"{what} holds half of a surrogate pair, which is not Unicode text")
+    return plain
+
+
+def fields(given: object, what: str) -> dict[str, Any]:
+    """Metadata, or a filter by names and values."""
+    if not isinstance(given, Mapping):
+        raise _refusal(what, "a dict", given)
+    if len(given) > _MAX_FIELDS:
+        raise InvalidInputError(f"{what} may have {_MAX_FIELDS} keys at most")
+    return dict(label_value(dict(given), what))
+
+
+def metadata(given: object) -> dict[str, Any]:
+    return {} if given is None else fields(given, "the metadata")
 
 
 def deliverable(scope: Scope, given: Deliverable) -> Deliverable:

@@ -1,6 +1,6 @@
 """The half of a writer that is about the session itself, not its conversation."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from namzu_store import engine, operations, values
@@ -48,6 +48,15 @@ class SessionDetails:
         """
         removed = arguments.listed(tags, str, "the tags")
         engine.details.retag(self._writer.journal, (), tuple(removed))
+
+    def set_metadata(self, metadata: Mapping[str, Any]) -> None:
+        """Replace all of the session's metadata.
+
+        Args:
+            metadata: Your own fields to filter by: a JSON object of up to 256 keys and 64 KiB.
+        """
+        checked = arguments.fields(metadata, "the metadata")
+        engine.details.set_metadata(self._writer.journal, checked)
 
     def add_ref(self, ref: ExternalRef) -> None:
         """Let a reference find this session, unless another session took it first.

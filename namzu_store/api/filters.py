@@ -1,8 +1,8 @@
 """The filters that lists, search and stats share."""
 
 import os
-from collections.abc import Callable, Iterable
-from typing import TypedDict
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, TypedDict
 
 import apsw
 from msgspec.structs import replace
@@ -12,9 +12,11 @@ from namzu_store.api import arguments
 from namzu_store.dialects.times import moment
 from namzu_store.dialects.zones import UTC_ZONE, Zone
 from namzu_store.engine.scope import Scope
+from namzu_store.errors import InvalidInputError
+from namzu_store.format import labels
 from namzu_store.index.query import catalogue
 from namzu_store.index.query.filters import Filter, models_named
-from namzu_store.model import Moment, PathLike, Status
+from namzu_store.model import MAX_TAGS, Moment, PathLike, Status
 from namzu_store.workspaces import checkouts
 
 
@@ -32,7 +34,10 @@ class Filters(TypedDict, total=False):
         failed_tool: A tool that failed in it.
         repo: A folder of a git checkout. All its subfolders and worktrees count, also gone ones.
         session: One session, as for `get`, or the whole ids of several.
-        tag: A tag that the session has.
+        tag: A tag that the session has, or several that it has all of.
+        metadata: Keys that its metadata has, each with this very value: true, 1 and "1" differ.
+        annotations: Names that it or any of its messages is annotated with, each with this very
+            value, or with None for any value.
         thread: A thread's name.
         since: The earliest time. For a session, that is of its last activity.
         until: The time before which it lies.
@@ -50,7 +55,9 @@ class Filters(TypedDict, total=False):
     failed_tool: str | None
     repo: PathLike | None
     session: str | Iterable[str] | None
-    tag: str | None
+    tag: str | Iterable[str] | None
+    metadata: Mapping[str, Any] | None
+    annotations: Mapping[str, Any] | None
     thread: str | None
     since: Moment | None
     until: Moment | None
@@ -85,7 +92,9 @@ def checked(
         failed_tool=arguments.optional(given.get("failed_tool"), str, "the tool"),
         checkout=() if repo is None else _checkout(arguments.path(repo, "the repository")),
         session_ids=_session_ids(scope, given.get("session")),
-        tag=arguments.optional(given.get("tag"), str, "the tag"),
+        tags=_tags(given.get("tag")),
+        metadata=tuple(labels.metadata_keys(arguments.metadata(given.get("metadata")))),
+        annotations=_annotations(given.get("annotations")),
         since=None if since is None else moment(since, zone),
         until=None if until is None else moment(until, zone),
         children=given.get("children", everything),
@@ -102,6 +111,18 @@ def checked(
         return found
 
     return with_names
+
+
+def _tags(given: str | Iterable[str] | None) -> tuple[str, ...]:
+    wanted = set() if given is None else set(arguments.listed(given, str, "the tags"))
+    if len(wanted) > MAX_TAGS:
+        raise InvalidInputError(f"there may be {MAX_TAGS} tags at most")
+    return tuple(sorted(wanted))
+
+
+def _annotations(given: object) -> tuple[tuple[str, str | None], ...]:
+    wanted = {} if given is None else arguments.fields(given, "the annotations")
+    return tuple((name, None if v is None else values.canonical(v)) for name, v in wanted.items())
 
 
 def _path_end(given: str) -> str:

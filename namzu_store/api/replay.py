@@ -60,6 +60,16 @@ class Replays:
         known, waiting = digest.whole().facts["decision"], digest.state.open_decisions
         return [catalogue.decision(key, place.id, known[key]) for key in waiting]
 
+    def decisions(self, id: str) -> list[Decision]:
+        """List all that a session has asked, oldest first, each with its verdict and who gave it.
+
+        Args:
+            id: The session, as for `View.get`. It may be in cold storage.
+        """
+        place, digest = engine.family.read(self._scope.require(id))
+        known = dict(digest.whole().facts["decision"])
+        return [catalogue.decision(key, place.id, data) for key, data in known.items()]
+
     def prepare(
         self,
         id: str,

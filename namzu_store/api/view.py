@@ -1,9 +1,10 @@
 """What the owner and a tenant can both do."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cached_property
+from typing import Any
 
-from namzu_store import operations, values
+from namzu_store import engine, operations, values
 from namzu_store.api import arguments
 from namzu_store.api.archive import Archive
 from namzu_store.api.delegation import Delegation
@@ -16,7 +17,7 @@ from namzu_store.api.threads import Threads
 from namzu_store.api.workspaces import Workspaces
 from namzu_store.api.writer import SessionWriter
 from namzu_store.log import layout
-from namzu_store.model import Actor, ExternalRef, PathLike, WorkspaceSpec
+from namzu_store.model import Actor, Annotation, ExternalRef, PathLike, WorkspaceSpec
 
 
 class View(Queries):
@@ -42,6 +43,7 @@ class View(Queries):
         actor: Actor | str | None = None,
         agent: str = "agent",
         workspace: WorkspaceSpec | None = None,
+        metadata: Mapping[str, Any] | None = None,
     ) -> SessionWriter:
         """Start a session and return its writer.
 
@@ -54,6 +56,7 @@ class View(Queries):
             actor: Who owns the session. A string is a user's id.
             agent: The name of the agent that runs it.
             workspace: A folder to make for it to work in.
+            metadata: Your own fields to filter by: a JSON object of up to 256 keys and 64 KiB.
 
         Raises:
             RefusedError: There is a session for `ref`, or the thread is archived.
@@ -68,6 +71,7 @@ class View(Queries):
             actor=None if actor is None else arguments.actor(actor),
             agent=values.label(agent, "an agent's name", 256),
             workspace=workspace,
+            metadata=arguments.metadata(metadata),
         )
         return SessionWriter(self._scope, writer)
 
@@ -87,7 +91,13 @@ class View(Queries):
         return SessionWriter(self._scope, writer)
 
     def get_or_create(
-        self, ref: ExternalRef, cwd: PathLike = ".", title: str | None = None, *, wait: float = 30
+        self,
+        ref: ExternalRef,
+        cwd: PathLike = ".",
+        title: str | None = None,
+        *,
+        wait: float = 30,
+        metadata: Mapping[str, Any] | None = None,
     ) -> SessionWriter:
         """Open the writer of a reference's session, starting the session if there is none.
 
@@ -98,6 +108,7 @@ class View(Queries):
             cwd: The working directory of a new session.
             title: The title of a new session.
             wait: Seconds to wait for another writer to close.
+            metadata: The metadata of a new session.
         """
         writer = operations.writers.of_reference(
             self._scope,
@@ -105,8 +116,37 @@ class View(Queries):
             arguments.directory(cwd),
             arguments.optional(title, str, "the title"),
             arguments.seconds(wait, "the wait"),
+            arguments.metadata(metadata),
         )
         return SessionWriter(self._scope, writer)
+
+    def annotate(self, id: str, name: str, value: Any, *, message_id: str | None = None) -> None:
+        """Record feedback. It does not wait for the session's writer, or move it up in lists.
+
+        Args:
+            id: The session, as for `get`.
+            name: What it is, such as `thumbs`. A message has one value of each name, the last.
+            value: Any JSON value of up to 64 KiB. None takes the annotation back.
+            message_id: The message that it is about. By default it is about the whole session.
+
+        Raises:
+            NotFoundError: The session has no such message.
+        """
+        engine.annotations.annotate(
+            self._scope,
+            id,
+            values.label(name, "an annotation's name", 256),
+            arguments.label_value(value, "an annotation's value"),
+            None if message_id is None else values.label(message_id, "a message's id"),
+        )
+
+    def annotations(self, id: str) -> list[Annotation]:
+        """List the annotations of a session and of its messages, oldest first.
+
+        Args:
+            id: The session, as for `get`. It may be in cold storage.
+        """
+        return engine.annotations.read(self._scope, id)
 
     def delete(
         self, id: str, *, subtree: bool = False, force: bool = False, wait: float = 0

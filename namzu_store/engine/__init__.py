@@ -6,6 +6,7 @@ from namzu_store import lazy
 
 if TYPE_CHECKING:
     from namzu_store.engine import (
+        annotations,
         checkpoints,
         details,
         excerpts,
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     )
 
     __all__ = [
+        "annotations",
         "checkpoints",
         "details",
         "excerpts",

@@ -23,6 +23,10 @@ def retag(journal: Journal, added: tuple[str, ...], removed: tuple[str, ...]) ->
             journal.write(journal.fact("session", {"tags": after}))
 
 
+def set_metadata(journal: Journal, metadata: dict[str, Any]) -> None:
+    journal.write(journal.fact("metadata", {"value": metadata}))
+
+
 def add_ref(journal: Journal, ref: ExternalRef) -> None:
     journal.write(drafts.refs_changed("add", ref))
 

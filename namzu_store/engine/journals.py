@@ -80,6 +80,21 @@ class Journals:
                 raise disk.failure("open", place.path, error) from error
             raise
 
+    def of_annotations(self, session_id: str, path: str) -> Journal:
+        """Call under the home's lock. Whoever holds this log lets go of it after one write."""
+        appender = None
+        try:
+            with disk.reporting("open", path):
+                appender = Appender.open(path, session_id, durable=self._durable, wait=BRIEF_WAIT)
+                state = digests.of(path).whole().state
+            appender.start_at(Tip(state.head))
+            shared = self._batching, self._remember
+            return Journal(self._home, appender, state.tenant_id, *shared, state.head.seq)
+        except BaseException:
+            if appender:
+                appender.close()
+            raise
+
     @contextmanager
     def editing(self, session_id: str, wait: float = BRIEF_WAIT) -> Iterator[Journal]:
         """A session's journal for one operation: this store's own open one, if it has one."""

@@ -14,7 +14,7 @@ from namzu_store.dialects.bodies import ROLES, tool_call
 from namzu_store.errors import InvalidInputError
 from namzu_store.format import facts, ids, sdk
 from namzu_store.format.chain import MAX_PAYLOAD, Draft
-from namzu_store.format.records import UsageNote
+from namzu_store.format.records import ACTOR_ID_FIELDS, UsageNote
 from namzu_store.format.spend import NOTHING, Spend
 from namzu_store.model import Actor, Body, ExternalRef
 
@@ -275,7 +275,7 @@ def turn_cut_short(turn_id: str, code: str) -> Draft:
 
 
 def actor(who: Actor, tenant_id: str | None) -> dict[str, str]:
-    name = {"user": "userId", "agent": "agentId", "system": "role"}[who.kind]
+    name = ACTOR_ID_FIELDS[who.kind]
     given = f"sys_{who.id.removeprefix('sys_')}" if who.kind == "system" else who.id
     return {"kind": who.kind, name: given, "tenantId": tenant_id or _OWNER_TENANT}
 

@@ -8,8 +8,10 @@ from msgspec import Meta, Struct, field
 
 from namzu_store import values
 from namzu_store.format import sdk
+from namzu_store.model import Actor
 
 NOTE = "namzu_store"
+ACTOR_ID_FIELDS = {"user": "userId", "agent": "agentId", "system": "role"}
 Count = Annotated[int, Meta(ge=0, le=2**48)]
 Amount = Annotated[float, Meta(ge=-1e15, le=1e15)]
 
@@ -227,6 +229,19 @@ class DecisionRequested(Record, tag="decision_requested"):
 
 class DecisionResolved(Record, tag="decision_resolved"):
     decision_id: str = ""
+    decision: dict[str, Any] | None = None
+    resolved_by: dict[str, Any] | None = None
+
+    @property
+    def resolver(self) -> Actor | None:
+        """The SDK checks only an actor's kind, so its id may be missing."""
+        who = self.resolved_by or {}
+        kind: Any = str(who.get("kind"))
+        named = who.get(ACTOR_ID_FIELDS.get(kind, ""))
+        named = named if isinstance(named, str) else ""
+        if kind not in ACTOR_ID_FIELDS:
+            return None
+        return Actor(named.removeprefix("sys_") if kind == "system" else named, kind)
 
 
 class DecisionExpired(Record, tag="decision_expired"):

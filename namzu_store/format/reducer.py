@@ -10,9 +10,10 @@ from typing import Any, ClassVar, get_args
 import msgspec
 from msgspec import Struct
 
+from namzu_store import values
 from namzu_store.dialects import foreign, text
 from namzu_store.dialects.touches import Touch
-from namzu_store.format import facts, refs, spend, touched
+from namzu_store.format import facts, labels, refs, spend, touched
 from namzu_store.format import records as r
 from namzu_store.format.chain import Head
 from namzu_store.format.ledger import Ledger, TurnState
@@ -134,7 +135,7 @@ class Reducer:
             if fork and fork.through_seq and record.gen == 1 and is_unrun:
                 self.ledger.inherit(turn)
         for decision_id in list(self.state.open_decisions):
-            self._settle_decision(decision_id, "expired")
+            self._settle_decision(decision_id, record.ts, status="expired")
 
     def _settle(self, turn: TurnState, spent: Spend, ts: str) -> None:
         """A settlement mostly repeats the running total, and what it adds is of no one call."""
@@ -228,14 +229,19 @@ class Reducer:
         self.state.open_decisions.append(record.decision_id)
         self.changes.append(("decision", record.decision_id, data))
 
-    def _decision_ended(self, record: r.DecisionResolved | r.DecisionExpired) -> None:
-        resolved = isinstance(record, r.DecisionResolved)
-        self._settle_decision(record.decision_id, "resolved" if resolved else "expired")
+    def _decision_resolved(self, record: r.DecisionResolved) -> None:
+        # As text, since the index merges these fields into the request's and would drop nulls.
+        answer = None if record.decision is None else values.dumps(record.decision).decode()
+        outcome = {"decision": answer, "resolved_by": msgspec.to_builtins(record.resolver)}
+        self._settle_decision(record.decision_id, record.ts, status="resolved", **outcome)
 
-    def _settle_decision(self, decision_id: str, status: str) -> None:
+    def _decision_expired(self, record: r.DecisionExpired) -> None:
+        self._settle_decision(record.decision_id, record.ts, status="expired")
+
+    def _settle_decision(self, decision_id: str, ts: str, **outcome: object) -> None:
         if decision_id in self.state.open_decisions:
             self.state.open_decisions.remove(decision_id)
-            self.changes.append(("decision", decision_id, {"status": status}))
+            self.changes.append(("decision", decision_id, {"resolved_at": ts, **outcome}))
 
     def _edge(self, child_id: str, **patch: object) -> None:
         self.changes.append(("edge", child_id.lower(), patch))
@@ -291,6 +297,11 @@ class Reducer:
                 state.totals.inheriting = True
             case "tombstone":
                 state.tombstone = msgspec.convert(data, Tombstone)
+            case "metadata":
+                self._metadata(msgspec.convert(data, labels.Metadata).value)
+            case "annotation":
+                made = msgspec.convert(data, labels.Annotated)
+                self.changes.append((kind, made.key, msgspec.structs.asdict(made)))
             case "project" | "thread" | "note":
                 self._project_fact(kind, data)
 
@@ -308,6 +319,12 @@ class Reducer:
             self.state.claim_seq = seq
         for name in data.keys() & set(Traits.__struct_fields__):
             setattr(traits, name, getattr(given, name))
+
+    def _metadata(self, given: dict[str, Any]) -> None:
+        before = labels.metadata_keys(values.loads(self.state.metadata))
+        self.changes += [("metadata", key, None) for key in before]
+        self.changes += [("metadata", key, {}) for key in labels.metadata_keys(given)]
+        self.state.metadata = values.dumps(given).decode()
 
     def _handoff(self, handoff: Handoff, record: r.Audit) -> None:
         traits = self.state.traits
@@ -349,8 +366,8 @@ class Reducer:
         r.CheckpointWritten: _checkpoint,
         r.CheckpointPruned: _pruned,
         r.DecisionRequested: _decision_requested,
-        r.DecisionResolved: _decision_ended,
-        r.DecisionExpired: _decision_ended,
+        r.DecisionResolved: _decision_resolved,
+        r.DecisionExpired: _decision_expired,
         r.ChildSpawned: _child_spawned,
         r.ChildIdled: _child_idled,
         r.ChildEnded: _child_ended,

@@ -96,6 +96,8 @@ class State(Struct, array_like=True):
     tombstone: Tombstone | None = None
     open_decisions: list[str] = []
     totals: Totals = field(default_factory=Totals)
+    metadata: str = "{}"
+    """As JSON, whose numbers may be larger than a stored state can hold."""
 
     @property
     def title(self) -> str | None:

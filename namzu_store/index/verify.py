@@ -13,13 +13,14 @@ from namzu_store.model import Problem, Progress
 
 _COMPARED = {
     "_sessions": """id, cwd, title, status, archived, created_at, updated_at, turns, messages,
-                    tool_calls, tokens, cost, records, damaged, details, claim""",
+                    tool_calls, tokens, cost, records, damaged, details, claim, metadata""",
     "_turns": "number, id, status, model, started_at, ended_at, tokens, cost, tool_errors",
     "_calls": "number, turn, call_id, name, is_error, duration_ms",
     "_usage": "at, number, turn, model, prompt, completion, cached, written, cost",
     "_tallies": "quarter, model, branch, turns, tool_calls, tool_errors, tokens",
     "_touches": "call, _touches.path, action, seq",
     "_facts": "kind, key",
+    "_annotations": "key, at, value",
     "_passages": "offset, kind, length",
 }
 _TREE_COLUMNS = "shown, iif(shown, parent_id, 0), iif(shown, root_id, 0), iif(shown, depth, 0)"

@@ -35,6 +35,8 @@ class Appender:
     def __init__(self, path: str, session_id: str, *, durable: bool) -> None:
         self.path, self.session_id, self.durable = path, session_id, durable
         self.folder = layout.session_folder(path)
+        # The SDK never writes annotations, and the lease in that folder is the session's.
+        self._is_leased = not path.endswith(layout.ANNOTATIONS)
         self.tip = self.committed = Tip()
         self.gen = 1
         self.seen = lease.Top()
@@ -56,7 +58,7 @@ class Appender:
             try:
                 self._use(disk.open_to_append(path))
                 locked = locks.try_lock(self._fd)
-                self.seen = lease.top(self.folder)
+                self._look_at_lease()
                 if locked and not self.seen.is_foreign:
                     found = os.fstat(self._fd)
                     if not os.path.samestat(found, os.stat(path)):
@@ -80,11 +82,15 @@ class Appender:
         """Start a log that nobody sees until `publish`."""
         self = cls(path, session_id, durable=durable)
         if not os.path.exists(path):  # a creation that was cut short may have left its lease
-            self.seen = lease.top(self.folder)
+            self._look_at_lease()
         self._temporary = disk.temporary_beside(path)
         self._use(disk.create(self._temporary))
         locks.try_lock(self._fd)
         return self
+
+    def _look_at_lease(self) -> None:
+        if self._is_leased:
+            self.seen = lease.top(self.folder)
 
     def _use(self, fd: int) -> None:
         self._files.append(FileIO(fd))
@@ -108,6 +114,9 @@ class Appender:
 
     def take_lease(self, *, lasting: bool) -> None:
         """A lasting lease is renewed in the background."""
+        if not self._is_leased:
+            self.gen = max(self.gen, self.head.gen)
+            return
         fence = max(self.seen.fence, self.head.gen) + 1
         taken = lease.Lease(self.folder, fence, show=lasting)
         if not taken.acquire(self.seen):
@@ -119,7 +128,7 @@ class Appender:
     def take_over(self, *, lasting: bool) -> None:
         """Take the lease and heal a torn tail."""
         self.take_lease(lasting=lasting)
-        if torn := self._unwritten[0] - self.head.end:
+        if (torn := self._unwritten[0] - self.head.end) > 0:
             self._heal(torn)
 
     def _heal(self, torn: int) -> None:

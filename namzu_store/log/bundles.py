@@ -23,7 +23,8 @@ MAX_FILES = 1_000_000
 _MAX_MANIFEST = 256 << 20
 _MAX_HEADER = 1 << 20
 _MEMBER = re.compile(
-    rf"{layout.PROJECTS}/[^/\0]+/(project\.json|{UUID_PATTERN}(\.jsonl|/[^\0]+))", re.DOTALL
+    rf"{layout.PROJECTS}/[^/\0]+/(project\.json|{UUID_PATTERN}(\.jsonl|\.annotations|/[^\0]+))",
+    re.DOTALL,
 )
 
 
@@ -35,8 +36,7 @@ class _Manifest(msgspec.Struct):
 def files_of(log: str) -> Iterator[str]:
     """A session's own files: not its children's, and not a lease that someone holds."""
     yield log
-    if os.path.isfile(meta := layout.child_meta(log)):
-        yield meta
+    yield from filter(os.path.isfile, (layout.child_meta(log), layout.annotations_of(log)))
     held = lease.live_fence(log) is not None
     pending = [top := layout.session_folder(log)]
     while pending:

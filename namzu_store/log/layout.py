@@ -19,13 +19,17 @@ PROJECT_LOG = f"{OURS}/project.jsonl"
 SPAWN_INTENT = "births.json"
 LOG = ".jsonl"
 TOMBSTONE = ".tombstone"
+ANNOTATIONS = ".annotations"
 INDEX = "index.sqlite"
 INDEX_BESIDE_SDK = "index.store.sqlite"
 INDEX_FILE = "index.sqlite.data"
 SHELTER = f".{SUBAGENTS}"
 
-match_session_entry = re.compile(rf"{UUID_PATTERN}(?:(\.jsonl|\.tombstone)|\{SHELTER})?").fullmatch
-"""Matches a session's log or tombstone (group 1 is the ending), its folder, or its shelter."""
+match_session_entry = re.compile(
+    rf"{UUID_PATTERN}(?:(\.jsonl|\.tombstone)|(\{ANNOTATIONS})|\{SHELTER})?"
+).fullmatch
+"""Matches a session's log or tombstone (group 1 is the ending), its annotations (group 2), its
+folder, or its shelter."""
 
 
 def find_home(given: str | os.PathLike[str] | None) -> str:
@@ -106,6 +110,16 @@ def tombstone_of(log: str) -> str:
 
 def log_of(tombstone: str) -> str:
     return session_folder(tombstone) + LOG
+
+
+def annotations_of(log: str) -> str:
+    """Beside the log, where a walk and a watcher look anyway, and where cold storage leaves it."""
+    return session_folder(log) + ANNOTATIONS
+
+
+def annotated_id(path: str) -> str | None:
+    """The session whose annotations a file holds, if it is such a file."""
+    return session_id_of(log_of(path)) if path.endswith(ANNOTATIONS) else None
 
 
 def child_in_folder(child_id: str) -> str:

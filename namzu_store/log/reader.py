@@ -27,7 +27,7 @@ def damage_error(path: str, damage: Damage) -> NamzuError:
         found, supported = damage.versions
         return NewerFormatError(message, found=found, supported=supported)
     # A project's own log goes by the project's slug, which starts with a dash.
-    name = layout.session_id_of(path) or f"-- {path.split('/')[-3]}"
+    name = layout.session_id_of(path) or layout.annotated_id(path) or f"-- {path.split('/')[-3]}"
     message += f"; `namzu-index repair {name}` mends it"
     return DamagedDataError(message, path=path, seq=damage.seq)
 

@@ -144,7 +144,7 @@ class Scan:
                     continue
                 path = f"{folder}/{entry.name}"
                 try:
-                    if not named[1]:
+                    if not named.lastindex:
                         if entry.is_dir(follow_symlinks=False):
                             is_shelter = path.endswith(layout.SHELTER)
                             pending += [path] if is_shelter else self._subagents(path)

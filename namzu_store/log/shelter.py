@@ -14,7 +14,8 @@ def _is_root(home: str, log: str) -> bool:
 
 
 def logs_in(home: str, folder: str) -> list[str]:
-    return [f"{home}/{name}" for name in scan.Scan(home).add([layout.relative(home, folder)]).files]
+    names = scan.Scan(home).add([layout.relative(home, folder)]).files
+    return [f"{home}/{name}" for name in names if not name.endswith(layout.ANNOTATIONS)]
 
 
 def exposed(home: str, log: str) -> list[str]:

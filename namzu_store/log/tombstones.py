@@ -28,6 +28,9 @@ _KEPT_FIELDS = {
     "token_usage_updated": ("usage", "cost", NOTE),
     "tool_executing": ("toolUseId", "toolName"),
     "tool_completed": ("toolUseId", "toolName", "isError", "durationMs"),
+    "decision_requested": ("decisionId", "request", "deadlineAt"),
+    "decision_resolved": ("decisionId", "decision", "resolvedBy"),
+    "decision_expired": ("decisionId",),
 }
 _KEPT_WHOLE = ("session_started", "session_updated", "child_session_")
 
@@ -70,6 +73,9 @@ def _without_bodies(fields: dict[str, Any]) -> Draft | None:
         payload = {name: fields[name] for name in _KEPT_FIELDS[kind] if name in fields}
         if isinstance(payload.get("settlement"), dict):
             payload["settlement"].pop("structuredOutput", None)
+        for name, part in (("request", "type"), ("decision", "action")):
+            if isinstance(payload.get(name), dict):
+                payload[name] = {part: payload[name].get(part)}
         if kind == "tool_executing":
             payload["input"] = touched.kept_of(str(fields.get("toolName")), fields.get("input"))
     elif kind == "message" and (body := _calls_only(fields.get("content"))):

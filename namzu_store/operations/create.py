@@ -32,6 +32,7 @@ class NewSession(msgspec.Struct, kw_only=True):
     title_source: str = "named"
     refs: tuple[ExternalRef, ...] = ()
     traits: Traits = msgspec.field(default_factory=Traits)
+    metadata: dict[str, Any] = {}
     lineage: dict[str, Any] = {}
     at: str | None = None
     path: str = ""
@@ -50,6 +51,8 @@ class NewSession(msgspec.Struct, kw_only=True):
         self.traits.tenant = tenant.name
         if traits := msgspec.to_builtins(self.traits):  # last: see State.claim
             records.append(drafts.fact("session", tenant.id, traits))
+        if self.metadata:  # only a root has any yet
+            records.append(drafts.fact("metadata", tenant.id, {"value": self.metadata}))
         for record in records:
             record.ts = self.at
         return records

@@ -131,7 +131,8 @@ def _undo_spawns(home: Home, member: family.Member) -> None:
 
 def finish(home: Home, intent: intents.Intent, parent: Journal | None = None) -> None:
     """The steps after the commit. `parent` is that session's journal, if the caller has it."""
-    home.index.erase(intent.delete, lambda: _remove_files(home, intent))
+    paths = [*intent.delete, *map(layout.annotations_of, intent.delete)]
+    home.index.erase(paths, lambda: _remove_files(home, intent))
     if intent.detach:
         _detach(home, *intent.detach, parent)
 

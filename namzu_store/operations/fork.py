@@ -28,6 +28,7 @@ def fork(home: Home, source: Place, replay: Replay, title: str | None) -> str:
         agent=state.agent or "agent",
         thread_id=state.thread_id,
         traits=Traits(thread=state.traits.thread, actor=state.traits.actor),
+        metadata=values.loads(state.metadata),
     )
     new.traits.forked_from = _briefly(replay.attribution)
     if point := replay.checkpoint:

@@ -6,6 +6,7 @@ from namzu_store.engine.finder import Place
 from namzu_store.engine.home import Home
 from namzu_store.engine.project_log import ProjectLog
 from namzu_store.engine.scope import Scope
+from namzu_store.errors import warn
 from namzu_store.format import drafts, ids
 from namzu_store.format.chain import Draft
 from namzu_store.log import disk, identity, layout, repair
@@ -15,11 +16,26 @@ from namzu_store.model import RepairReport
 
 
 def _place(home: Home, given: str) -> Place:
-    """A session, or the log of the project with that slug."""
+    """A session, its annotations if they are damaged, or the log of the project with that slug."""
     path = layout.project_log(home.path, given)
     if "/" not in given and os.path.isfile(path):
         return Place(given, path, given)
-    return Scope(home).require(given).warm()
+    place = Scope(home).require(given)
+    annotations = layout.annotations_of(place.path)
+    if not _is_damaged(annotations):
+        return place.warm()
+    if not place.cold and _is_damaged(place.path):
+        warn(f"{place.path} is damaged too; once the annotations are mended, repair it again")
+    return place._replace(path=annotations)
+
+
+def _is_damaged(path: str) -> bool:
+    """A torn tail does not count: the next writer cuts it off."""
+    if not os.path.exists(path):
+        return False
+    with disk.reporting("read", path), LogFile(path) as log:
+        damage = repair.diagnose(log)
+    return damage is not None and damage.kind != "torn_tail"
 
 
 def repair_log(home: Home, given: str, dry_run: bool) -> RepairReport:
@@ -47,7 +63,8 @@ def _repair(home: Home, place: Place, lock: Appender | None) -> RepairReport:
 
     with LogFile(place.path) as log:
         damage = repair.diagnose(log)
-        rechainer, original = repair.Rechainer(log, log.session_id or project_id, new_start), None
+        own_id = project_id if place.id == place.slug else place.id
+        rechainer, original = repair.Rechainer(log, own_id, new_start), None
         if damage and lock:
             lock.take_lease(lasting=True)
             try:

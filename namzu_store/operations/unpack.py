@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
+from namzu_store.engine import annotations
+from namzu_store.engine.finder import Place
 from namzu_store.engine.home import Home
 from namzu_store.log import bundles, disk, hints, layout
 
@@ -34,7 +36,7 @@ def staged(
             if name.endswith(layout.LOG) and (session_id := _session_at(name))
         }
         for name, path in files.items():
-            folder = name.removesuffix(".meta.json")
+            folder = name.removesuffix(".meta.json").removesuffix(layout.ANNOTATIONS)
             while folder and folder not in sessions:
                 folder = folder.rpartition("/")[0]
             if folder and not (name.endswith(layout.LOG) and _session_at(name)):
@@ -64,7 +66,17 @@ def install(home: Home, packed: Packed, log: str) -> None:
             raise OSError(f"{folder} is a link that leads out of the project")
         disk.make_folders(folder, levels=folder[len(project) :].count("/"))
         try:
-            disk.replace(target, disk.chunks(path))
+            if target == layout.annotations_of(log):
+                merge_annotations(home, packed, log)
+            else:
+                disk.replace(target, disk.chunks(path))
         finally:
             home.changed(log)
     home.changed(log)
+
+
+def merge_annotations(home: Home, packed: Packed, log: str) -> bool:
+    """The home may have others, or later ones. Returns whether it got any."""
+    theirs = packed.side_files.get(layout.ANNOTATIONS)
+    place = Place(packed.id, log, layout.slug_of(home.relative(log)))
+    return theirs is not None and annotations.merge(home, place, theirs)

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from functools import partial
+from typing import Any
 
 from namzu_store import values
 from namzu_store.dialects import text
@@ -28,6 +29,7 @@ def of_new_session(
     actor: Actor | None = None,
     agent: str = "agent",
     workspace: WorkspaceSpec | None = None,
+    metadata: dict[str, Any] | None = None,
 ) -> Writer:
     home, tenant = scope
     home.enter()
@@ -38,6 +40,7 @@ def of_new_session(
         title=title,
         refs=(ref,) if ref else (),
         traits=Traits(tags=tags, actor=actor),
+        metadata=metadata or {},
     )
     if workspace:
         if ref and home.finder.locate(new.id):
@@ -71,7 +74,12 @@ def of_session(home: Home, session_id: str, wait: float, *, brief: bool = False)
 
 
 def of_reference(
-    scope: Scope, ref: ExternalRef, cwd: str, title: str | None, wait: float
+    scope: Scope,
+    ref: ExternalRef,
+    cwd: str,
+    title: str | None,
+    wait: float,
+    metadata: dict[str, Any] | None = None,
 ) -> Writer:
     home, tenant = scope
     home.enter()
@@ -82,7 +90,7 @@ def of_reference(
                 return of_session(home, scope.require(session_id).id, wait)
         try:
             named = None if title is None else values.label(title, "a title", text.MAX_TITLE)
-            return of_new_session(scope, cwd, named, ref)
+            return of_new_session(scope, cwd, named, ref, metadata=metadata)
         except RefusedError as error:
             if error.reason != "exists":
                 raise

@@ -106,7 +106,8 @@ def _bring_in(
             message = f"session {packed.id} went another way in this home, which keeps its own"
             raise DamagedDataError(message, path=log)
         if shared == os.path.getsize(packed.log):
-            return "unchanged", 0
+            has_more = lock and unpack.merge_annotations(scope.home, packed, log)
+            return "updated" if has_more else "unchanged", 0
         added = _messages(packed.log) - _messages(log)
         if lock:
             unpack.install(scope.home, packed, log)

@@ -34,6 +34,7 @@ class Scene:
             **dict.fromkeys(["expected_version", "keep"], 0),
             "message_id": self.message,
             "messages": [say("hi")],
+            "metadata": {"plan": "pro"},
             "recipients": ["a", "b"],
             "ref": ExternalRef("web", "1"),
             "project": "/work",
@@ -93,7 +94,9 @@ def test_no_argument_lets_out_another_kind_of_error(store, owner, name):
     assert escaped == []
 
 
-@pytest.mark.parametrize("arguments", [{"tag": ["a"]}, {"limit": -1}])
+@pytest.mark.parametrize(
+    "arguments", [{"tag": [1]}, {"metadata": "a"}, {"annotations": ["a"]}, {"limit": -1}]
+)
 def test_a_wrong_filter_is_refused_and_not_taken_as_no_filter(store, arguments):
     with pytest.raises(InvalidInputError):
         store.sessions(**arguments)

@@ -40,11 +40,12 @@ RAISES = {
         "replay.checkpoint", "replay.completed_tools", "replay.pending_decisions",
         "replay.prepare", "replay.fork", "archive.restore", "delegation.unlink",
         "delegation.update", "workspaces.inspect", "workspaces.dispose", "workspaces.shared",
-        "workspaces.scratch",
+        "workspaces.scratch", "annotations", "replay.decisions",
     )},
     **{name: lambda call, t: call(t.project) for name in ("projects.get", "projects.configure", "threads.list")},
     **{f"threads.{name}": lambda call, t: call("t", t.project) for name in ("create", "get", "sessions", "archive", "delete")},
     **{f"memory.{name}": lambda call, t: call(t.note) for name in ("get", "update", "delete")},
+    "annotate": lambda call, t: call(t.session, "thumbs", "up"),
     "data": lambda call, t: call(t.session, "name"),
     "archive.put": lambda call, t: call(t.session, "cold"),
     "delegation.link": lambda call, t: call(t.own, t.session),
@@ -57,7 +58,7 @@ RAISES = {
     "memory.list": lambda call, t: call(project=t.project),
 }  # fmt: skip
 HOLDS_NOTHING_OF_THEIRS = {
-    "sessions": lambda call, t: call(children=True) + call(project=t.project) + call(thread="t") + call(tag="x"),
+    "sessions": lambda call, t: call(children=True) + call(project=t.project) + call(thread="t") + call(tag="x") + call(metadata={"k": 1}) + call(annotations={"k": None}),
     "search": lambda call, t: call("secret") + call("secret", exact=True),
     "count_cold": lambda call, t: [None] * call(),
     "stats": lambda call, t: call("project") + call("tool"),
@@ -76,8 +77,15 @@ class Theirs:
     def __init__(self, store):
         theirs = store.for_tenant("theirs")
         self.session = chat(
-            theirs, "secret", ref=REF, thread="t", tags=["x"], workspace=WorkspaceSpec("shared")
+            theirs,
+            "secret",
+            ref=REF,
+            thread="t",
+            tags=["x"],
+            workspace=WorkspaceSpec("shared"),
+            metadata={"k": 1},
         )
+        theirs.annotate(self.session, "k", "secret")
         self.project = theirs.get(self.session).project
         self.note = theirs.memory.create("secret", "secret", project="/work").id
         self.own = chat(store.for_tenant("ours"))
@@ -277,6 +285,7 @@ def fill_every_table(view):
     with view.resume(id) as session, session.turn("more") as turn:
         turn.tool_result(turn.tool_call("Read", {"file_path": "/work/a.py"}), "done")
         turn.checkpoint()
+    view.annotate(id, "score", 0.5)
     view.delegation.handoff(id, "x", expected_version=0)
     with view.create_session("/work") as session:
         session.summarize("done")

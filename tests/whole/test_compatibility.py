@@ -15,6 +15,7 @@ from tests import format_checker
 from tools import snapshot
 
 VERSIONS = sorted(folder for folder in snapshot.KEPT.iterdir() if folder.is_dir())
+NEWER_THAN_THE_KEPT = {"metadata", "annotation"}  # empty this when the next home is kept
 
 
 def test_nothing_was_taken_out_of_the_public_surface():
@@ -65,12 +66,12 @@ def test_the_newest_kept_home_has_every_kind_of_record():
     files = [
         file
         for file in (VERSIONS[-1] / "home").rglob("*")
-        if file.suffix in (".jsonl", ".tombstone")
+        if file.suffix in (".jsonl", ".tombstone", ".annotations")
     ]
     records = [json.loads(line) for file in files for line in file.read_bytes().splitlines()]
     assert {
         r["type"] for r in records
     } == format_checker.IN_TURN.keys() | format_checker.ANYWHERE.keys()
     assert {r["action"] for r in records if "action" in r} == {
-        facts.ACTION_PREFIX + kind for kind in facts.SCHEMAS
+        facts.ACTION_PREFIX + kind for kind in facts.SCHEMAS.keys() - NEWER_THAN_THE_KEPT
     }

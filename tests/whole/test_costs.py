@@ -63,6 +63,23 @@ VIEW = {
     "view.sessions by project and status": lambda h: given(project="/few", status="awaiting_hitl"),
     "view.sessions with a rare tag": lambda h: given(tag="rare"),
     "view.sessions with a usual tag": lambda h: given(1, tag="usual", project="/work"),
+    "view.sessions with two tags": lambda h: given(tag=["usual", "rare"]),
+    "view.sessions with rare metadata": lambda h: given(metadata={"plan": "rare"}),
+    "view.sessions with usual metadata": lambda h: given(
+        1, metadata={"plan": "usual"}, project="/work"
+    ),
+    "view.sessions with a rare annotation": lambda h: given(annotations={"thumbs": "rare"}),
+    "view.sessions with a usual annotation": lambda h: given(
+        1, annotations={"thumbs": "usual"}, project="/work"
+    ),
+    "view.sessions with any such annotation": lambda h: given(
+        1, annotations={"thumbs": None}, project="/work"
+    ),
+    "view.annotations": lambda h: given(h.small),
+    "view.annotate": lambda h: given(h.long, "score", h.name()),
+    "view.annotate the first message": lambda h: given(
+        h.long, "score", h.name(), message_id=next(h.view.transcript(h.long, limit=1)).message_id
+    ),
     "view.sessions with a rare model": lambda h: given(model="rare"),
     "view.sessions by part of a model's name": lambda h: given(model="rar"),
     "view.sessions of an agent": lambda h: given(agent="rare"),
@@ -145,6 +162,7 @@ VIEW = {
     "replay.checkpoint": lambda h: given(h.long),
     "replay.completed_tools": lambda h: given(h.long),
     "replay.pending_decisions of a session": lambda h: given(h.long),
+    "replay.decisions": lambda h: given(h.paused),
     "replay.prepare": lambda h: given(h.failed),
     "replay.fork": lambda h: given(h.small),
     "archive.put": lambda h: given(h.session(), h.folder),
@@ -177,6 +195,10 @@ SMALL_TENANT = {
     "view.sessions of a folder that others have": lambda h: given(project="/theirs"),
     "view.sessions of a name that others use": lambda h: given(project="their name"),
     "view.sessions with a tag that others use": lambda h: given(tag="theirs"),
+    "view.sessions with metadata that others use": lambda h: given(metadata={"plan": "theirs"}),
+    "view.sessions with an annotation that others use": lambda h: given(
+        annotations={"thumbs": None}
+    ),
     "view.sessions with a model that others use": lambda h: given(model="m"),
     "view.get by an unknown short id": lambda h: given("-f"),
     "view.find": lambda h: given(THEIRS),
@@ -250,6 +272,7 @@ WRITING = {
     "writer.remove_ref": lambda h: given(new_ref(h)),
     "writer.rename": lambda h: given(h.name()),
     "writer.tag": lambda h: given(h.name()),
+    "writer.set_metadata": lambda h: given({"name": h.name()}),
     "writer.untag": lambda h: given("none"),
     "writer.set_archived": lambda h: given(False),
     "writer.set_locked": lambda h: given(False),
@@ -381,6 +404,7 @@ def test_refusing_an_unknown_id_costs_the_same_in_a_larger_home(meter, homes, me
 WRITES = {
     "a session": lambda h: h.session(),
     "a child": lambda h: h.family(),
+    "an annotation": lambda h: h.view.annotate(h.long, "score", h.name()),
     "a note": lambda h: h.view.memory.create("title", "text", project="/work"),
     "a tool's result": lambda h: (turn := h.turn()).tool_result(turn.tool_call("grep"), "found"),
 }

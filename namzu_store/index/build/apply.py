@@ -11,6 +11,7 @@ from msgspec.structs import astuple
 from namzu_store.index import passages, scores, tallies
 from namzu_store.index.build import recorded_totals
 from namzu_store.index.build.rows import (
+    AnnotationRow,
     CallRow,
     CursorRow,
     FactRow,
@@ -27,7 +28,7 @@ from namzu_store.index.build.rows import (
 
 _TABLES_BY_FILE = (
     "_cursors", "_spills", "_sessions", "_turns", "_calls", "_facts", "_problems", "_passages",
-    "_usage", "_tallies", "_originals", "_touches", "_mentions",
+    "_usage", "_tallies", "_originals", "_touches", "_mentions", "_annotations",
 )  # fmt: skip
 _UPDATES = [
     f"{name} = excluded.{name}"
@@ -49,6 +50,7 @@ _PUT_TURN = f"REPLACE {TurnRow.into()}"
 _PUT_CALL = f"REPLACE {CallRow.into()}"
 _ADD_TOUCH = f"INSERT {TouchRow.into()}"
 _PUT_USAGE = f"REPLACE {UsageRow.into()}"
+_PUT_ANNOTATION = f"REPLACE {AnnotationRow.into()}"
 _ADD_PROBLEM = f"INSERT {ProblemRow.into()}"
 _PUT_MENTION = f"REPLACE {MentionRow.into()}"
 _ADD_PASSAGE = f"INSERT {PassageRow.into(live='1')}"
@@ -126,6 +128,11 @@ class Applier:
             (self.replaced if session.file in self._begun else self.touched).add(session.id)
         self._note_projects(rows.signatures.keys() - {row.file for row in rows.sessions})
         self._facts(rows)
+        db.executemany(_PUT_ANNOTATION, map(astuple, rows.annotations))
+        db.executemany(
+            "DELETE FROM _annotations WHERE file = ? AND key = ? AND value = 'null'",
+            [(row.file, row.key) for row in rows.annotations if row.value == "null"],
+        )
         self._passages(rows)
         for file in rows.gone:
             self.remove(file)

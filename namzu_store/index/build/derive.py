@@ -16,6 +16,7 @@ from namzu_store.format.state import State
 from namzu_store.index import mentions, originals, passages, paths, scores, words
 from namzu_store.index.build import ledger_rows
 from namzu_store.index.build.rows import (
+    AnnotationRow,
     CursorRow,
     FactRow,
     MentionRow,
@@ -66,7 +67,7 @@ def derive(job: tuple[str, list[Task]]) -> Iterator[Rows]:
     rows = Rows()
     for task in tasks:
         try:
-            if task.path.endswith((layout.LOG, layout.TOMBSTONE)):
+            if task.path.endswith((layout.LOG, layout.TOMBSTONE, layout.ANNOTATIONS)):
                 rows = yield from _log(home, task, rows)
             else:
                 _other(home, task, rows)
@@ -131,7 +132,10 @@ def _log(home: str, task: Task, rows: Rows) -> Generator[Rows, None, Rows]:
             if rows.bytes_read > _BYTES_A_MESSAGE:
                 yield rows
                 rows = Rows()
-            messages += _batch(home, log.path, task.file, batch, cursor, rows)
+            if task.path.endswith(layout.ANNOTATIONS):
+                _annotations(task, batch, state, rows)
+            else:
+                messages += _batch(home, log.path, task.file, batch, cursor, rows)
             if batch.damage:
                 _damage(task.file, batch.damage, cursor, rows)
         if not state.head.seq and not cursor.damaged:
@@ -148,13 +152,27 @@ def _damage(file: int, damage: Damage, cursor: Cursor, rows: Rows) -> None:
     rows.problems.append(ProblemRow(file, damage.kind, damage.seq, values.scrub(damage.detail)))
 
 
+def _reduced(file: int, batch: Checked, state: State, rows: Rows) -> Reducer:
+    rows.bytes_read += batch.head.end - state.head.end
+    reducer = Reducer(state)
+    reducer.advance(batch.records, batch.head)
+    rows.problems += [ProblemRow(file, "bad_record", seq, why) for seq, why in reducer.bad_records]
+    return reducer
+
+
+def _annotations(task: Task, batch: Checked, state: State, rows: Rows) -> None:
+    session = layout.annotated_id(task.path) or "", layout.session_folder(task.path)
+    for kind, key, made in _reduced(task.file, batch, state, rows).changes:
+        if kind == "annotation" and made:
+            said = made["message_id"], made["name"], made["at"], values.canonical(made["value"])
+            rows.annotations.append(AnnotationRow(task.file, key, *session, state.tenant_id, *said))
+
+
 def _batch(home: str, log: str, file: int, batch: Checked, cursor: Cursor, rows: Rows) -> int:
     """Add a batch's rows, and return how many messages it has."""
     state = cursor.state
     continues = bool(state.head.seq)
-    rows.bytes_read += batch.head.end - state.head.end
-    reducer = Reducer(state)
-    reducer.advance(batch.records, batch.head)
+    reducer = _reduced(file, batch, state, rows)
     ledger_rows.add(file, reducer.ledger, rows)
     rows.originals += [(file, key) for key in originals.keys_of(batch.records, reducer.ledger)]
     rows.touches += [
@@ -165,7 +183,6 @@ def _batch(home: str, log: str, file: int, batch: Checked, cursor: Cursor, rows:
         FactRow(file, kind, key, None if data is None else _json(data))
         for kind, key, data in reducer.changes
     ]
-    rows.problems += [ProblemRow(file, "bad_record", seq, why) for seq, why in reducer.bad_records]
     lines = zip(batch.records, batch.offsets, strict=True)
     rows.mentions += [
         MentionRow(file, passages.owner_of(key), kind, offset)
@@ -247,4 +264,5 @@ def _session_row(task: Task, session_id: str, cursor: Cursor, messages: int) -> 
         turns_without_usage=totals.turns_without_usage,
         pays_from=totals.reading.pays_from,
         pays_until=totals.reading.pays_until,
+        metadata=state.metadata,
     )

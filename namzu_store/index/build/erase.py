@@ -26,12 +26,11 @@ def erase(
         _take_out_words(db, home, path)
     db.execute("INSERT INTO _words (_words, rank) VALUES ('secure-delete', 0)")
     remove_files()
-    sync.run(db, home, paths)
-    stale = db.executemany(
-        "SELECT 1 FROM _stale_words WHERE session_id = ?",
-        [(layout.session_id_of(path),) for path in paths],
-    )
-    if stale.fetchall():
+    sessions = [(layout.session_id_of(path),) for path in paths]
+    # The rows may be from before a move that no query has taken in yet.
+    known = [p for (p,) in db.executemany("SELECT path FROM _files WHERE session_id = ?", sessions)]
+    sync.run(db, home, {*paths, *known, *map(layout.annotations_of, known)})
+    if db.executemany("SELECT 1 FROM _stale_words WHERE session_id = ?", sessions).fetchall():
         sync.run(db, home, afresh=True)
 
 

@@ -85,6 +85,7 @@ class SessionRow(Row):
     turns_without_usage: int
     pays_from: int | None
     pays_until: int | None
+    metadata: str
 
 
 class TurnRow(Row):
@@ -179,6 +180,20 @@ class FactRow(Row):
     """None removes the fact."""
 
 
+class AnnotationRow(Row):
+    table = "_annotations"
+    file: int
+    key: str
+    session_id: str
+    folder: str
+    tenant_id: str | None
+    message_id: str | None
+    name: str
+    at: str
+    value: str
+    """`null` takes it back."""
+
+
 class ProblemRow(Row):
     table = "_problems"
     file: int
@@ -239,6 +254,7 @@ class Rows(Struct):
     recounted: dict[int, int] = {}
     """For each file, the time from which on its tallies no longer hold."""
     facts: list[FactRow] = []
+    annotations: list[AnnotationRow] = []
     problems: list[ProblemRow] = []
     mentions: list[MentionRow] = []
     passages: list[PassageRow] = []

@@ -101,10 +101,8 @@ def _file(db: apsw.Connection, path: str, is_known: bool) -> int:
     if is_known:
         return int(db.execute("SELECT file FROM _files WHERE path = ?", (path,)).get)
     project = f"{path}/".split("/")[1]
-    db.execute(
-        _ADD_FILE,
-        astuple(FileRow(None, path, project, layout.session_id_of(path), scan.UNREADABLE)),
-    )
+    session_id = "" if path.endswith(layout.ANNOTATIONS) else layout.session_id_of(path)
+    db.execute(_ADD_FILE, astuple(FileRow(None, path, project, session_id, scan.UNREADABLE)))
     return db.last_insert_rowid()
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import apsw
 
 from namzu_store import values
-from namzu_store.model import Decision, Problem, Project
+from namzu_store.model import Actor, Decision, Problem, Project
 
 
 def problems(db: apsw.Connection) -> list[Problem]:
@@ -56,8 +56,19 @@ def pending_decisions(db: apsw.Connection, tenant_id: str | None) -> list[Decisi
 
 
 def decision(key: str, session_id: str, data: dict[str, Any]) -> Decision:
-    turn_id, deadline = data.get("turn_id"), data.get("deadline_at")
-    return Decision(key, session_id, turn_id, data["request"], data["requested_at"], deadline)
+    answer, who = data.get("decision"), data.get("resolved_by")
+    return Decision(
+        key,
+        session_id,
+        data.get("turn_id"),
+        data["request"],
+        data["requested_at"],
+        data.get("deadline_at"),
+        data["status"],
+        answer and values.loads(answer),
+        Actor(**who) if who else None,
+        data.get("resolved_at"),
+    )
 
 
 def thread_ids(db: apsw.Connection, name: str) -> list[str]:

@@ -30,7 +30,11 @@ class Filter(msgspec.Struct, frozen=True, kw_only=True):
     session_ids: tuple[str, ...] | None = None
     since: str | None = None
     until: str | None = None
-    tag: str | None = None
+    tags: tuple[str, ...] = ()
+    metadata: tuple[str, ...] = ()
+    """Keys from `labels.metadata_keys`."""
+    annotations: tuple[tuple[str, str | None], ...] = ()
+    """Names, each with a canonical value or None for any."""
     thread_ids: tuple[str, ...] = ()
     children: bool = True
     archived: bool = True
@@ -142,9 +146,14 @@ class Where:
         self.index: str | None = _narrowest_index(wanted, listed=not (wanted.children or archived))
         if wanted.models:
             self._has_fact(db, "model", wanted.models, wanted.tenant_id)
-        for kind in ("branch", "tag", "tool", "failed_tool"):
+        for kind in ("branch", "tool", "failed_tool"):
             if (key := getattr(wanted, kind)) is not None:
                 self._has_fact(db, kind, (scrub(key),), wanted.tenant_id)
+        for kind, keys in (("tag", wanted.tags), ("metadata", wanted.metadata)):
+            for key in keys:
+                self._has_fact(db, kind, (scrub(key),), wanted.tenant_id)
+        for name, value in wanted.annotations:
+            self._has_annotation(db, scrub(name), value, wanted.tenant_id)
         if wanted.file is not None:
             self._has_touched(db, scrub(wanted.file))
         if wanted.session_ids is not None:
@@ -180,14 +189,26 @@ class Where:
         ending = f"/{end.lstrip('/')}"
         self._among(db, having, [paths.name_of(end), -len(ending), ending])
 
-    def _among(self, db: apsw.Connection, having: str, given: Sequence[Any]) -> None:
-        """Few sessions have it: fetch and sort them. Many do: walk by time and check each."""
+    def _has_annotation(
+        self, db: apsw.Connection, name: str, value: str | None, tenant_id: str | None
+    ) -> None:
+        asked = {"name": name, "value": value, "tenant_id": tenant_id}
+        given = {column: wanted for column, wanted in asked.items() if wanted is not None}
+        rows = f"FROM _annotated WHERE {' AND '.join(f'{column} = ?' for column in given)}"
+        # The plus keeps SQLite on the index by session.
+        each = f"SELECT 1 {rows.replace('tenant_id', '+tenant_id')} AND session_id = s.id"
+        self._among(db, f"SELECT file {rows}", [*given.values()], f"{each} AND file = s.file")
+
+    def _among(
+        self, db: apsw.Connection, having: str, given: Sequence[Any], each: str | None = None
+    ) -> None:
+        """Few sessions have it: fetch and sort them. Many do: walk by time and check `each`."""
         if db.execute(f"SELECT count(*) FROM ({having} LIMIT {_FEW})", given).get < _FEW:
             self.add(f"s.file IN ({having})", *given)
             self.index = None
         else:
             # Not EXISTS: SQLite makes a join of that, and then sorts all of several projects.
-            self.add(f"({having} AND file = s.file) IS NOT NULL", *given)
+            self.add(f"({each or f'{having} AND file = s.file'}) IS NOT NULL", *given)
 
     @property
     def is_narrow(self) -> bool:

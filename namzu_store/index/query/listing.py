@@ -59,6 +59,7 @@ class _Row(msgspec.Struct, gc=False):
     unpriced_tokens: int
     turns_without_usage: int
     covered_tokens: int
+    metadata: str
 
 
 class RefHolder(NamedTuple):
@@ -130,6 +131,7 @@ def _session(home: str, columns: Sequence[Any]) -> Session:
         unpriced_tokens=row.unpriced_tokens,
         turns_without_usage=row.turns_without_usage,
         covered_tokens=row.covered_tokens,
+        metadata={} if row.metadata == "{}" else values.loads(row.metadata),
     )
     return msgspec.structs.replace(session, **_details(row.details)) if row.details else session
 

@@ -20,7 +20,7 @@ _RESCAN_SHARE = 0.005  # of one core, at most
 _POLL_SECONDS = 1.0
 _RECENT_FOLDERS = 512
 _FLOOD = 4000  # this many paths at once and the kernel may have dropped some
-_FILES = (layout.LOG, layout.TOMBSTONE, layout.PROJECT_FILE)
+_FILES = (layout.LOG, layout.TOMBSTONE, layout.ANNOTATIONS, layout.PROJECT_FILE)
 _PASSING = (OSError, MemoryError, StorageError, WorkerDiedError)
 
 Identity = tuple[int, int]

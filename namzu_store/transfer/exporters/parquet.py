@@ -61,6 +61,8 @@ def _column(name: str, cells: list[Any]) -> Any:
     if kind == _TIME:
         spelled = (times.when(cell, "") for cell in cells)
         cells = [datetime.fromisoformat(time) if time else None for time in spelled]
+    elif name == "value":  # an annotation's may be a number
+        cells = [str(cell) for cell in cells]
     elif kind == pyarrow.bool_():
         cells = [None if cell is None else bool(cell) for cell in cells]
     return pyarrow.array(cells, kind)
