@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 import sqlite3
 import subprocess
@@ -95,9 +96,9 @@ def rebuilt_answers(home, words=()):
 
 
 def files_of(home):
-    """Everything in a home but the index."""
-    top = Path(home)
-    paths = [path for path in top.rglob("*") if "index." not in str(path.relative_to(top))]
+    """Everything in a home but the index and the notices that keep it fresh."""
+    top, derived = Path(home), re.compile(r"index\.|^store/notices|^store$")
+    paths = [path for path in top.rglob("*") if not derived.search(str(path.relative_to(top)))]
     return {str(path): path.is_file() and path.read_bytes() for path in paths}
 
 

@@ -92,5 +92,5 @@ class Home:
         return layout.relative(self.path, path)
 
     def changed(self, path: str) -> None:
-        """Have this program's next query take in a file or folder."""
+        """Have the next query of every process take in a file or folder."""
         self.index.writes.note(self.relative(path))

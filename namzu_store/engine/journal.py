@@ -78,9 +78,11 @@ class Journal:
 
     def take_lease(self, *, lasting: bool) -> None:
         self._brief = not lasting
+        before = self.appender.tip
         with disk.reporting("write to", self.appender.folder):
             self.appender.take_over(lasting=lasting)
-        self._writes.note(self._relative)
+        if self.appender.tip is not before:  # it healed a torn tail
+            self._changed()
 
     def write(self, *records: Draft) -> None:
         """All or none, whatever is raised. Durable on return, unless in a batch."""
@@ -108,11 +110,15 @@ class Journal:
 
     def _commit(self) -> None:
         self.appender.commit()
-        self._writes.note(self._relative)
+        self._changed()
 
     def _flush(self) -> None:
         self.appender.flush()
-        self._writes.note(self._relative)
+        self._changed()
+
+    def _changed(self) -> None:
+        if self.appender.is_published:
+            self._writes.note(self._relative)
 
     def _after(self, error: BaseException, finish: Callable[[], None]) -> None:
         """Report a failure of the disk. After Ctrl-C and the like, finish what was begun."""

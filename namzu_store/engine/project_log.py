@@ -54,9 +54,11 @@ def require(scope: Scope, given: str) -> "ProjectLog":
 def ensure(scope: Scope, cwd: str, project_id: str | None = None) -> "ProjectLog":
     home, tenant = scope
     with disk.reporting("make a project in", home.path):
-        file = projects.ensure(home.path, cwd, tenant.id, project_id)
+        known = projects.find(home.path, cwd, tenant.id)
+        file = known or projects.make(home.path, cwd, tenant.id, project_id)
     found = ProjectLog(scope, file.slug)
-    home.changed(f"{found.folder}/{layout.PROJECT_FILE}")
+    if not known:
+        found.tell_of_file()
     if tenant.id and not found.tenant().id:
         found.configure({"tenant": tenant.name, "tenant_id": tenant.id})
     return found
@@ -80,6 +82,9 @@ class ProjectLog:
         with disk.reporting("read", self.folder):
             found = projects.read(self._home.path, self.slug)
         return found or projects.ProjectFile(project_id=ids.derived_id(self.slug), cwd="")
+
+    def tell_of_file(self) -> None:
+        self._home.changed(f"{self.folder}/{layout.PROJECT_FILE}")
 
     def _facts(self, kind: str) -> Facts:
         """Another thread may change what this gives."""

@@ -116,7 +116,7 @@ class Index:
             raise failures.reported(error, self._named) from error
 
     def query(self, read: Callable[[apsw.Connection], T]) -> T:
-        """Read one snapshot that has this program's writes in it."""
+        """Read one snapshot that has every write of this library in it."""
         return self._anywhere(lambda replica, patience: replica.query(read, patience))
 
     def check(self, paths: Collection[str]) -> bool:

@@ -57,9 +57,10 @@ class Replica:
     def _freshen(self, patience: float) -> int:
         if self._pid != os.getpid():
             self._pid, self._guard = os.getpid(), threading.RLock()
+        needed = self._writes.latest()  # before the wait: another thread's sync may cover it
         with self._guard:
-            now = self._database.generation, self._writes.tick
-            if now != self._synced:
+            now, synced = (self._database.generation, self._writes.tick), self._synced
+            if not synced or synced[0] != now[0] or synced[1] < needed:
                 scope = self.behind()
                 self.catch_up(patience) if scope is None else self.sync(scope, patience)
                 self._synced = now
@@ -91,7 +92,7 @@ class Replica:
         progress: Progress | None = None,
     ) -> "Work | None":
         """None: there was nothing to do."""
-        tick, work = self._writes.tick, None
+        tick, work = self._writes.latest(), None
         with self._database.connection() as db:
             generation = self._database.generation
             if afresh or self._differs(db, scope):
@@ -99,7 +100,7 @@ class Replica:
                     work = build.sync.run(db, self._home, scope, afresh=afresh, progress=progress)
                 self.census = work.census or self.census
                 for path in work.unread:
-                    self._writes.note(path)
+                    self._writes.remind(path)
         self._follow_prices(patience)
         if scope is None and self.behind() is None:
             self._synced = generation, tick

@@ -109,6 +109,10 @@ class Appender:
     def head(self) -> Head:
         return self.tip.head
 
+    @property
+    def is_published(self) -> bool:
+        return self._temporary is None
+
     def start_at(self, tip: Tip) -> None:
         self.tip = self.committed = tip
 

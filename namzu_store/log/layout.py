@@ -190,6 +190,10 @@ def place_hint(home: str, key: str) -> str:
     return f"{home}/{OURS}/places/{key}"
 
 
+def notices(home: str) -> str:
+    return f"{home}/{OURS}/notices"
+
+
 def disposals(home: str) -> str:
     """Holds lists of deleted sessions' workspaces until they are disposed of."""
     return f"{home}/{OURS}/disposals"

@@ -39,12 +39,8 @@ def find(home: str, cwd: str, tenant_id: str | None) -> ProjectFile | None:
     return next((project for project in found if project and project.cwd == cwd), None)
 
 
-def ensure(
-    home: str, cwd: str, tenant_id: str | None, project_id: str | None = None
-) -> ProjectFile:
+def make(home: str, cwd: str, tenant_id: str | None, project_id: str | None = None) -> ProjectFile:
     """Of racing creators one wins, and the rest adopt its id."""
-    if project := find(home, cwd, tenant_id):
-        return project
     for slug in layout.slugs(cwd, tenant_id):
         folder = layout.project_folder(home, slug)
         if read(home, slug) is None:

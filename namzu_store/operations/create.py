@@ -127,6 +127,7 @@ def root(scope: Scope, new: NewSession, thread: str | None, *, writer: bool) -> 
                 yield journal
                 if thread is not None and new.thread_id:
                     project.ensure_thread(new.thread_id, thread)
+                project.tell_of_file()  # whoever made it may have died before telling
                 try:
                     journal.publish()
                 except FileExistsError:
