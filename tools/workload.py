@@ -61,6 +61,11 @@ def _tear(store, top):
         log.write(b'{"v":1,"ty')
 
 
+def _tear_annotations(store, top):
+    with store.files(store.id_for(MAIN)).log.with_suffix(".annotations").open("ab") as log:
+        log.write(b'{"v":1,"ty')
+
+
 def _archive(store, top):
     store.archive.put(store.id_for(MAIN), top / "cold")
 
@@ -113,7 +118,7 @@ OPERATIONS = {
     "move": (None, lambda store, top: store.projects.move("/work", "/moved")),
     "note": (None, lambda store, top: store.memory.create("note", "text", project="/work")),
     "metadata": (None, _writing(lambda session: session.set_metadata({"plan": "pro"}))),
-    "annotate": (None, _main(lambda s: s.annotate, "score", 1)),
+    "annotate": (_tear_annotations, _main(lambda s: s.annotate, "score", 1)),
     "annotate first": (None, lambda store, top: store.annotate(store.id_for(OTHER), "score", 1)),
     "repair": (_damage, lambda store, top: store.repair(store.id_for(OTHER))),
     "thread": (None, lambda store, top: store.create_session("/work", "t", thread="t").close()),
