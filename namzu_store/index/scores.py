@@ -8,8 +8,6 @@ a range of rows. So a search can read the matches from the top tier down, and st
 rest can be among the best. All other passages are in tier 0.
 """
 
-from collections import Counter
-
 from namzu_store.index import words
 from namzu_store.index.passages import ANSWER, PROMPT, REPLACEMENT, TITLE
 
@@ -38,6 +36,6 @@ def tier(kind: int, length: int, normal: str) -> int:
         return 0
     count = length
     if length <= _LONGEST_COUNTED:
-        count = max(Counter(words.WORD.findall(normal.lower())).values(), default=1)
+        count = words.most_repeats(normal)
     damping = _K1 * (1 - _B + _B * length / _TYPICAL_LENGTH)
     return 1 + int(POINTS * _WEIGHTS[kind] * count * (_K1 + 1) / (count + damping)) // POINTS_A_TIER

@@ -9,7 +9,8 @@ import re
 import string
 import unicodedata
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable
 from functools import lru_cache
 
 from namzu_store.dialects.text import COLOUR_PATTERN
@@ -47,6 +48,7 @@ _SHAPES = bytes(
         "0" if c.isdigit() or not c.isascii() else " ")
     for c in map(chr, range(256))
 )  # fmt: skip
+_ONLY_WORDS = bytes(shape if shape == ord(" ") else byte for byte, shape in enumerate(_SHAPES))
 # In those shapes: from a hump to its word's end. To begin with a literal makes the scan fast.
 _FROM_HUMP = re.compile(rb"A(?:(?<=aA)|(?<=0A)a|(?<=AA)aa)[aA0]*")
 
@@ -139,7 +141,7 @@ def columns(text: str) -> tuple[str, str]:
     """
     text = unescaped(text)
     normal = normalize(text)
-    others = [parts_of(identifier) for identifier in dict.fromkeys(_identifiers(normal))]
+    others = [*map(parts_of, _identifiers(normal))]
     if MARK in normal:
         others += dict.fromkeys(SYMBOL.findall(normal))
         normal = SYMBOL.sub("", normal)
@@ -149,13 +151,21 @@ def columns(text: str) -> tuple[str, str]:
     return normal, f" {MARK} ".join(others)
 
 
-def _identifiers(normal: str) -> Iterator[str]:
+def _identifiers(normal: str) -> list[str]:
+    """The words that have a hump, each once."""
     encoded = normal.encode()
     shapes = encoded.translate(_SHAPES)
-    for found in _FROM_HUMP.finditer(shapes):
-        start, end = shapes.rfind(b" ", 0, found.start()) + 1, found.end()
-        if end - start <= _LONGEST_IDENTIFIER:
-            yield encoded[start:end].decode()
+    found = {}
+    for hump in _FROM_HUMP.finditer(shapes):
+        at, end = hump.span()
+        found[encoded[shapes.rfind(b" ", 0, at) + 1 : end]] = None
+    return [word.decode() for word in found if len(word) <= _LONGEST_IDENTIFIER]
+
+
+def most_repeats(normal: str) -> int:
+    """How often the most frequent word stands in normal text that has no symbols; at least 1."""
+    found = normal.lower().encode().translate(_ONLY_WORDS).split()
+    return max(Counter(found).values(), default=1)
 
 
 @lru_cache(16384)

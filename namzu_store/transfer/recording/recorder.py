@@ -169,7 +169,8 @@ class Recorder:
             self._has_changed_earlier_turn |= starts and bool(self.written)
             return
         body = drafts.as_body(message.body)
-        message_id = _message_id(message.message_key) if message.message_key else record_id
+        is_own_key = message.message_key in (None, "", message.key)
+        message_id = record_id if is_own_key else _message_id(message.message_key or "")
         is_first = out.turn is None
         is_revised = message_id in self._survey.messages
         turn = out.turn or out.start(message, message_id, is_new=starts and not is_revised)
@@ -247,6 +248,7 @@ class Recorder:
                 out.turn, iteration=checkpoint.iteration, spent=checkpoint.spent
             )
             checkpoint_id = ids.derived_id("checkpoint", checkpoint.key)
+            out.flush()
             _, record = checkpoints.write_file(
                 out.journal, progress, None, checkpoint_id, checkpoint.at
             )

@@ -12,9 +12,14 @@ from namzu_store.format.spend import Spend
 from namzu_store.transfer.importers.events import Message
 from namzu_store.transfer.recording.stored import Stored
 
+_BYTES_A_WRITE = 128 << 10
+
 
 class TurnWriter:
-    """With no journal, it writes nothing. `at` is the time of the next record."""
+    """With no journal, it writes nothing. `at` is the time of the next record.
+
+    Records reach the journal many at a time, so `flush` before looking at that.
+    """
 
     def __init__(self, journal: Journal | None, stored: Stored, at: str) -> None:
         self.journal, self.at = journal, at
@@ -22,6 +27,8 @@ class TurnWriter:
         self.changed = False
         self._stored = stored
         self._early: list[tuple[Spend, UsageNote]] = []
+        self._waiting: list[Draft] = []
+        self._waiting_bytes = 0
 
     def write(self, record: Draft, record_id: str | None = None) -> None:
         if not self.changed:
@@ -32,7 +39,15 @@ class TurnWriter:
                 self.write(self.fact("session", {"imported": 1}))
         record.id, record.ts = record_id or _marked(ids.new_id()), self.at
         if self.journal:
-            self.journal.write(record)
+            self._waiting.append(record)
+            self._waiting_bytes += len(record.payload)
+            if self._waiting_bytes > _BYTES_A_WRITE or self.journal.spill.waiting:
+                self.flush()
+
+    def flush(self) -> None:
+        records, self._waiting, self._waiting_bytes = self._waiting, [], 0
+        if self.journal and records:
+            self.journal.write(*records)
 
     def fact(self, kind: str, data: dict[str, object]) -> Draft:
         return drafts.fact(kind, self.journal.tenant_id if self.journal else None, data)
@@ -56,6 +71,7 @@ class TurnWriter:
 
     def _close_leftover(self) -> None:
         """A turn of an import that crashed is carried on; anyone else's was interrupted."""
+        self.flush()
         phase, turn_id = self.journal.mark if self.journal else ("none", None)
         if not (self.journal and turn_id and phase == "interrupted"):
             return
@@ -70,6 +86,7 @@ class TurnWriter:
 
     def finish(self) -> None:
         self.end()
+        self.flush()
         if self.journal and (left := self.journal.mark.id) and ids.is_derived(left):
             self._close_leftover()
 

@@ -110,23 +110,22 @@ class _Pass:
         plan, transcript = self._plan, self._transcript
         since = self._saved.position if self._saved else files.START
         new_from, end = self._saved.end.offset if self._saved else 0, (since.offset, since.line)
-        for record in files.records(plan.path, Line, self._problems, since):
-            if record.start[0] >= plan.end:  # written since the plan was made
-                break
-            line, end = record.value, record.end
-            if line.speaks and not isinstance(line.message, dict):
-                why = f"a {line.type} line with no message"
-                files.report(self._problems, plan.path, record.line, why)
-                continue
-            if line.type not in kinds.IN_TREE:
-                self._note_title(line)
-                yield from kinds.unknown(line) if record.start[0] >= new_from else ()
-            elif new_from and record.start[0] >= new_from and line.speaks:
-                self._note_repeat(line)
-            transcript.take(line, record.start)
-            if transcript.ready:
-                yield from transcript.ready
-                transcript.ready = []
+        records = files.records(plan.path, Line, self._problems, since)
+        for run in files.in_runs(records, plan.end):  # the rest was written since the plan was made
+            for record in run:
+                line, end = record.value, record.end
+                if line.type not in kinds.IN_TREE:
+                    self._note_title(line)
+                    yield from kinds.unknown(line) if record.start[0] >= new_from else ()
+                elif not isinstance(line.message, dict) and line.speaks:
+                    why = f"a {line.type} line with no message"
+                    files.report(self._problems, plan.path, record.line, why)
+                    continue
+                elif new_from and record.start[0] >= new_from and line.speaks:
+                    self._note_repeat(line)
+                transcript.take(line, record.start)
+            yield from transcript.ready
+            transcript.ready = []
         transcript.finish()
         self.branch = self._tree.branch()
         yield from transcript.ready
