@@ -1,6 +1,7 @@
 """Reads other programs' JSON generously: a field that is not as expected counts as absent."""
 
 import json
+from functools import lru_cache
 
 import msgspec
 
@@ -31,12 +32,18 @@ def text(holder: object, *keys: str) -> str | None:
     """The non-empty string at a path of keys, if there is one."""
     for key in keys:
         holder = holder.get(key) if isinstance(holder, dict) else None
-    return values.scrub(holder[:4000]) if isinstance(holder, str) and holder else None
+    return values.scrub(holder[:4000]) if holder and isinstance(holder, str) else None
 
 
 def name(holder: object, *keys: str) -> str | None:
     """As `text`, but fit to be the name of a model or a branch."""
-    return one_line(text(holder, *keys) or "", 256) or None
+    given = text(holder, *keys)
+    return given and _name(given)
+
+
+@lru_cache(maxsize=16)  # nearly every line names the same few
+def _name(given: str) -> str | None:
+    return one_line(given, 256) or None
 
 
 def title(given: str) -> str:

@@ -5,6 +5,7 @@ fork a program that has threads, or run a script that has no `__main__` guard a 
 The caller's thread does all the talking, so there is no other that could fail or be waited for.
 """
 
+import fcntl
 import gc
 import os
 import pickle
@@ -21,11 +22,15 @@ from namzu_store.errors import NamzuError, warn
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
+# The collector's passes over modules and fresh records find nothing; one a job is enough.
 _START = (
-    "import sys; sys.path[:] = sys.argv[1:]; from namzu_store.log.workers import serve; serve()"
+    "import gc, sys; gc.disable(); sys.path[:] = sys.argv[1:];"
+    "from namzu_store.log.workers import serve; serve()"
 )
 _HEADER = 8
-_JOBS_AHEAD = 2  # so that a worker has work while the caller is busy with a result
+# So that a worker has work, and room for its results, while the caller is busy with one.
+_JOBS_AHEAD = 3
+_PIPE_BYTES = 1 << 20
 _WAITING_RESULTS = 16
 _LAST_WORDS = 1 << 16
 
@@ -39,13 +44,16 @@ def cores() -> int:
     return usable or 1
 
 
-def fan_out(function: Callable[[Job], Iterator[Result]], jobs: Sequence[Job]) -> Iterator[Result]:
+def fan_out(
+    function: Callable[[Job], Iterator[Result]], jobs: Sequence[Job], *, waits: bool = False
+) -> Iterator[Result]:
     """Each job's results come in order; those of different jobs are mixed.
 
-    A worker's error is raised here. However this ends, no worker is left.
+    A worker's error is raised here. However this ends, no worker is left. If the function
+    `waits` for the disk, one more worker uses the core meanwhile.
     """
-    count = min(cores(), len(jobs))
-    if count < 2 or not sys.executable or getattr(sys, "frozen", False):
+    count = min(cores() + waits, len(jobs))
+    if min(cores(), count) < 2 or not sys.executable or getattr(sys, "frozen", False):
         for job in jobs:
             yield from function(job)
         return
@@ -85,6 +93,9 @@ class _Worker:
         pipes = cast(list[IO[bytes]], [process.stdin, process.stdout, process.stderr])
         self.stdin, self.stdout, self.stderr = (pipe.fileno() for pipe in pipes)
         os.set_blocking(self.stdin, False)
+        if sys.platform == "linux":
+            with suppress(PermissionError):  # a user's pipes have a quota
+                fcntl.fcntl(self.stdout, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
         self.jobs, self.unsent = 0, bytearray()
         self._process, self._received, self._said = process, bytearray(), b""
 
@@ -99,7 +110,7 @@ class _Worker:
             self.unsent.clear()
 
     def receive(self) -> Iterator[bytearray]:
-        if not (data := os.read(self.stdout, 1 << 16)):
+        if not (data := os.read(self.stdout, _PIPE_BYTES)):
             raise self._death()
         received = self._received
         received += data
@@ -211,7 +222,6 @@ def _frames(request: bytes) -> Iterator[bytes]:
 
 def serve() -> None:
     """A worker's main loop. An empty frame ends a job's results."""
-    gc.disable()  # its passes over millions of fresh records find nothing; one a job is enough
     with suppress(EOFError, BrokenPipeError):  # the caller has gone
         while True:
             gc.collect(0)

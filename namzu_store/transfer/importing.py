@@ -260,7 +260,8 @@ def _run(
     if total <= _WORTH_WORKERS:
         return (done for units in batches for done in _import(scope, source, units, options))
     store = scope.home.path, scope.home.index.path, scope.home.durable, scope.tenant
-    return workers.fan_out(_work, [_Job(*store, source, units, options) for units in batches])
+    jobs = [_Job(*store, source, units, options) for units in batches]
+    return workers.fan_out(_work, jobs, waits=not options.dry_run)
 
 
 _workers_store = lru_cache(maxsize=1)(open_home)  # what it learns of the home serves the next job

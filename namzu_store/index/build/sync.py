@@ -12,13 +12,13 @@ from namzu_store.index import location, tables, tallies
 from namzu_store.index.build import changes, pricing, recorded_totals, trees
 from namzu_store.index.build.apply import Applier
 from namzu_store.index.build.derive import Task, decode_cursor, derive
-from namzu_store.index.build.rows import FileRow
+from namzu_store.index.build.rows import FileRow, Rows
 from namzu_store.log import layout, scan, workers
 from namzu_store.log.census import Census
 from namzu_store.model import Progress
 
 _WORTH_WORKERS = 16 << 20
-_BYTES_A_JOB = 3 << 20
+_BYTES_A_JOB = 1 << 20
 _CLOCK_TICK_NS = 5_000_000
 _ADD_FILE = f"INSERT {FileRow.into()}"
 
@@ -72,6 +72,7 @@ def run(
     in_process = (rows for job in jobs for rows in derive(job))
     for rows in workers.fan_out(derive, jobs) if total > _WORTH_WORKERS else in_process:
         applier.apply(rows)
+        _count_finished(db, home, applier, rows)
         done += rows.bytes_read
         unread += rows.unread
         if progress:
@@ -79,7 +80,7 @@ def run(
     if afresh:
         applier.touched, applier.replaced = set(), trees.unsettled(db)
     trees.settle(db, applier.touched, applier.replaced)
-    _count(db, home, applier)
+    _count(db, applier)
     applier.finish()
     if progress and tasks:
         progress(total, total)
@@ -88,10 +89,18 @@ def run(
     return Work(len(changed), len(gone), done, unread, census)
 
 
-def _count(db: apsw.Connection, home: str, applier: Applier) -> None:
+def _count_finished(db: apsw.Connection, home: str, applier: Applier, rows: Rows) -> None:
+    """While the workers are still busy. Those that an ancestor pays for are counted again."""
+    pricing.add_rates(db, home, applier.models)
+    applier.models.clear()
+    if finished := applier.uncounted & rows.signatures.keys():
+        tallies.renew(db, finished)
+        applier.uncounted -= finished
+
+
+def _count(db: apsw.Connection, applier: Applier) -> None:
     below = recorded_totals.children(db, applier.replaced | applier.payers)
     paid_otherwise = recorded_totals.settle(db, {*applier.touched, *applier.replaced, *below})
-    pricing.add_rates(db, home, applier.models)
     whole, parts = applier.uncounted | paid_otherwise, applier.uncounted_since
     tallies.renew(db, whole)
     tallies.shift(db, [(f, parts[f], tallies.END_OF_TIME) for f in parts.keys() - whole], 1)

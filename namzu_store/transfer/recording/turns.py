@@ -18,7 +18,7 @@ _BYTES_A_WRITE = 128 << 10
 class TurnWriter:
     """With no journal, it writes nothing. `at` is the time of the next record.
 
-    Records reach the journal many at a time, so `flush` before looking at that.
+    A turn's records reach the journal together, so within one, `flush` before looking at that.
     """
 
     def __init__(self, journal: Journal | None, stored: Stored, at: str) -> None:
@@ -41,7 +41,7 @@ class TurnWriter:
         if self.journal:
             self._waiting.append(record)
             self._waiting_bytes += len(record.payload)
-            if self._waiting_bytes > _BYTES_A_WRITE or self.journal.spill.waiting:
+            if not self.turn or self._waiting_bytes > _BYTES_A_WRITE or self.journal.spill.waiting:
                 self.flush()
 
     def flush(self) -> None:
@@ -86,7 +86,6 @@ class TurnWriter:
 
     def finish(self) -> None:
         self.end()
-        self.flush()
         if self.journal and (left := self.journal.mark.id) and ids.is_derived(left):
             self._close_leftover()
 
