@@ -3,9 +3,12 @@
 Start with `open`, which gives a `Store`. Its `create_session` gives a `SessionWriter`, and that
 one's `turn` a `Turn`. Times are ISO text in UTC.
 
-All that is public is listed here, in `namzu_store.transfer` and in `namzu_store.adapters`.
+All that is public is listed here, and in `namzu_store.aio`, `.transfer` and `.adapters`.
 """
 
+from typing import TYPE_CHECKING
+
+from namzu_store import lazy
 from namzu_store.api.archive import Archive
 from namzu_store.api.delegation import Delegation
 from namzu_store.api.files import SessionFiles
@@ -204,3 +207,10 @@ __all__ = [
     "Workspaces",
     "open",
 ]
+
+if not TYPE_CHECKING:  # or any misspelt name would pass
+
+    def __getattr__(name: str) -> object:
+        if name != "aio":
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return lazy.module("namzu_store.aio")  # asyncio is slow to load

@@ -7,6 +7,7 @@ off. With `home`, writes the kept home of a new format version, and its answers.
 import inspect
 import json
 import os
+import re
 import shutil
 import sys
 import tempfile
@@ -19,7 +20,7 @@ import click
 import msgspec
 
 import namzu_store
-from namzu_store import Deliverable, ExternalRef, Filters, WorkspaceSpec, transfer
+from namzu_store import Deliverable, ExternalRef, Filters, WorkspaceSpec, aio, transfer
 from namzu_store.api.queries import scope_of
 from namzu_store.cli.main import cli
 from namzu_store.format import drafts, spend
@@ -64,12 +65,13 @@ def _class(name, kind):
 
 def surface():
     found = [f"filter {name}" for name in Filters.__optional_keys__]
-    for prefix, module in (("", namzu_store), ("transfer.", transfer)):
+    for prefix, module in (("", namzu_store), ("transfer.", transfer), ("aio.", aio)):
         for name in module.__all__:
             value = getattr(module, name)
             found.append(prefix + name)
             if inspect.isclass(value) or inspect.isfunction(value):
                 found += (_class if inspect.isclass(value) else _function)(prefix + name, value)
+    found = [line for line in found if not re.match(r"aio\..*\(", line)]  # as the blocking ones
     for module, name in _ADAPTERS.items():
         found += _function(
             f"{module}.{name}", getattr(import_module(f"namzu_store.adapters.{module}"), name)

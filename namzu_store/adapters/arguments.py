@@ -2,9 +2,9 @@
 
 import json
 import os
-from typing import Any
+from typing import Any, cast
 
-from namzu_store import InvalidInputError, View
+from namzu_store import InvalidInputError, View, aio
 from namzu_store.dialects.bodies import json_of
 
 
@@ -13,10 +13,13 @@ def require(given: object, kind: type[Any], name: str) -> None:
         raise InvalidInputError(f"{name} must be of type {kind.__name__}, not {given!r:.60}")
 
 
-def require_home(store: object, cwd: object) -> None:
-    require(store, View, "store")
+def require_home(store: object, cwd: object) -> View:
+    """Returns the blocking view."""
+    view: Any = store.blocking if isinstance(store, aio.View) else store
+    require(view, View, "store")
     if not isinstance(cwd, str | os.PathLike | None):
         raise InvalidInputError(f"cwd must be a path, not {cwd!r:.60}")
+    return cast(View, view)
 
 
 def json_objects(given: object, name: str) -> list[dict[str, Any]]:

@@ -1,6 +1,5 @@
 """A `SessionStore` for the Claude Agent SDK."""
 
-import asyncio
 import json
 import os
 from collections.abc import Iterator, Mapping
@@ -18,9 +17,9 @@ from claude_agent_sdk import (
     fold_session_summary,
 )
 
-from namzu_store import ExternalRef, RefusedError, SessionWriter, View
+from namzu_store import ExternalRef, RefusedError, SessionWriter, View, aio, awaiting
 from namzu_store.adapters import arguments
-from namzu_store.adapters.conversations import Conversation, Said, mirror, to_the_end
+from namzu_store.adapters.conversations import Conversation, Said, mirror
 from namzu_store.dialects import claude, foreign, times
 
 PROTOCOL = "claude-agent"
@@ -43,7 +42,9 @@ def _main(key: SessionKey | SessionListSubkeysKey) -> tuple[str, str]:
 class NamzuSessionStore(SessionStore):
     """Keeps each transcript of the Claude Agent SDK as a session, and a sub-agent's as a child."""
 
-    def __init__(self, store: View, *, cwd: str | os.PathLike[str] | None = None) -> None:
+    def __init__(
+        self, store: View | aio.View, *, cwd: str | os.PathLike[str] | None = None
+    ) -> None:
         """Make a store to give to `ClaudeAgentOptions` as `session_store`.
 
         Args:
@@ -51,7 +52,7 @@ class NamzuSessionStore(SessionStore):
             cwd: The directory of the project that new sessions go to; by default, the one that a
                 session's first lines name.
         """
-        arguments.require_home(store, cwd)
+        store = arguments.require_home(store, cwd)
         self._store, self._cwd = store, cwd
 
     def _conversation(self, *parts: str, cwd: str | None = None) -> Conversation:
@@ -73,7 +74,7 @@ class NamzuSessionStore(SessionStore):
         """
         if entries:
             plain = arguments.json_objects(entries, "entries")
-            await to_the_end(lambda: self._append(key, plain))
+            await awaiting.change(lambda: self._append(key, plain))
 
     def _append(self, key: SessionKey, entries: list[Any]) -> None:
         cwd = next(filter(None, (foreign.text(entry, "cwd") for entry in entries)), None)
@@ -117,7 +118,7 @@ class NamzuSessionStore(SessionStore):
                 _unseen([entry for batch in batches for entry in batch["entries"]], set()) or None
             )
 
-        return await asyncio.to_thread(read)
+        return await awaiting.read(read)
 
     def _names(self, *parts: str) -> list[list[str]]:
         """The keys that start with these parts and have one more."""
@@ -147,7 +148,7 @@ class NamzuSessionStore(SessionStore):
         Args:
             project_key: The SDK's name for the project.
         """
-        return await asyncio.to_thread(self._summaries, project_key)
+        return await awaiting.read(lambda: self._summaries(project_key))
 
     async def list_sessions(self, project_key: str) -> list[SessionStoreListEntry]:
         """Return the id and last change of each main transcript that is not in cold storage.
@@ -164,7 +165,7 @@ class NamzuSessionStore(SessionStore):
         Args:
             key: The main transcript's project key and session id.
         """
-        names = await asyncio.to_thread(self._names, *_main(key))
+        names = await awaiting.read(lambda: self._names(*_main(key)))
         return [name[2] for name in names]
 
     async def delete(self, key: SessionKey) -> None:
@@ -181,7 +182,7 @@ class NamzuSessionStore(SessionStore):
             for name in below:  # any that could not be linked
                 self._conversation(*name).delete()
 
-        await to_the_end(remove)
+        await awaiting.change(remove)
 
 
 def _times(entries: list[Any]) -> Iterator[str]:

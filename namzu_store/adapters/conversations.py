@@ -1,10 +1,9 @@
 """What the adapters share: a conversation is a session that is opened for one call at a time."""
 
-import asyncio
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from namzu_store import (
     Body,
@@ -16,8 +15,6 @@ from namzu_store import (
     View,
 )
 from namzu_store.dialects.turns import TurnGrouper
-
-T = TypeVar("T")
 
 WAIT = 120.0
 
@@ -88,16 +85,3 @@ def mirror(session: SessionWriter, messages: Iterable[Said]) -> list[str]:
                 turn.add_usage(**{"model": said.model, **call})
         turn.complete("")
     return message_ids
-
-
-async def to_the_end(change: Callable[[], T]) -> T:
-    """Run a change in a thread. A cancelled caller hears of it only once the change is over,
-    so that its next call cannot overtake this one."""
-    running = asyncio.get_running_loop().run_in_executor(None, change)
-    try:
-        return await asyncio.shield(running)
-    except asyncio.CancelledError:
-        while not running.done():
-            with suppress(asyncio.CancelledError):
-                await asyncio.wait([running])
-        raise

@@ -1,6 +1,5 @@
 """A checkpoint saver for LangGraph."""
 
-import asyncio
 import builtins
 import os
 import random
@@ -22,9 +21,9 @@ from langgraph.checkpoint.base import (
 from langgraph.checkpoint.serde.base import SerializerProtocol
 from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
 
-from namzu_store import ExternalRef, InvalidInputError, RefusedError, View
+from namzu_store import ExternalRef, InvalidInputError, RefusedError, View, aio, awaiting
 from namzu_store.adapters import arguments, graph_log, graph_messages
-from namzu_store.adapters.conversations import Conversation, to_the_end
+from namzu_store.adapters.conversations import Conversation
 from namzu_store.adapters.graph_log import Change, Found, Key, Values, pack, unpack
 
 PROTOCOL = "langgraph"
@@ -68,7 +67,7 @@ class NamzuSaver(BaseCheckpointSaver[str]):
 
     def __init__(
         self,
-        store: View,
+        store: View | aio.View,
         *,
         cwd: str | os.PathLike[str] = ".",
         serde: SerializerProtocol | None = None,
@@ -81,7 +80,7 @@ class NamzuSaver(BaseCheckpointSaver[str]):
             serde: Turns values into bytes. With an `EncryptedSerializer`, no readable copy of the
                 messages is kept.
         """
-        arguments.require_home(store, cwd)
+        store = arguments.require_home(store, cwd)
         super().__init__(serde=serde)
         self._store, self._cwd = store, cwd
         self._last: dict[tuple[str, str], _Last] = {}
@@ -362,7 +361,7 @@ class NamzuSaver(BaseCheckpointSaver[str]):
             config: Names the thread, and may name a namespace and a checkpoint; by default, the
                 latest.
         """
-        return await asyncio.to_thread(self.get_tuple, config)
+        return await awaiting.read(lambda: self.get_tuple(config))
 
     async def alist(
         self,
@@ -381,7 +380,7 @@ class NamzuSaver(BaseCheckpointSaver[str]):
             limit: The most to give.
         """
         found = self.list(config, filter=filter, before=before, limit=limit)
-        while checkpoint := await asyncio.to_thread(lambda: next(found, None)):
+        while checkpoint := await awaiting.read(lambda: next(found, None)):
             yield checkpoint
 
     async def aput(
@@ -399,7 +398,9 @@ class NamzuSaver(BaseCheckpointSaver[str]):
             metadata: What to store beside it.
             new_versions: Not used: what changed is found by comparing with the parent.
         """
-        return await to_the_end(lambda: self.put(config, checkpoint, metadata, new_versions))
+        return await awaiting.change(
+            awaiting.repeatable(self.put, config, checkpoint, metadata, new_versions)
+        )
 
     async def aput_writes(
         self,
@@ -416,7 +417,9 @@ class NamzuSaver(BaseCheckpointSaver[str]):
             task_id: The task that wrote them.
             task_path: The task's path, by which writes are ordered.
         """
-        await to_the_end(lambda: self.put_writes(config, writes, task_id, task_path))
+        await awaiting.change(
+            awaiting.repeatable(self.put_writes, config, writes, task_id, task_path)
+        )
 
     async def adelete_thread(self, thread_id: str) -> None:
         """Delete a thread from the disk.
@@ -424,7 +427,7 @@ class NamzuSaver(BaseCheckpointSaver[str]):
         Args:
             thread_id: The thread.
         """
-        await to_the_end(lambda: self.delete_thread(thread_id))
+        await awaiting.change(awaiting.repeatable(self.delete_thread, thread_id))
 
     async def adelete_for_runs(self, run_ids: Sequence[str]) -> None:
         """Drop the checkpoints of some runs, in all threads. No space is freed.
@@ -432,7 +435,7 @@ class NamzuSaver(BaseCheckpointSaver[str]):
         Args:
             run_ids: The runs, as a checkpoint's metadata names them.
         """
-        await to_the_end(lambda: self.delete_for_runs(run_ids))
+        await awaiting.change(awaiting.repeatable(self.delete_for_runs, run_ids))
 
     async def acopy_thread(self, source_thread_id: str, target_thread_id: str) -> None:
         """Copy all of a thread's checkpoints and writes to another thread.
@@ -441,7 +444,9 @@ class NamzuSaver(BaseCheckpointSaver[str]):
             source_thread_id: The thread to copy.
             target_thread_id: The thread that gets the copy.
         """
-        await to_the_end(lambda: self.copy_thread(source_thread_id, target_thread_id))
+        await awaiting.change(
+            awaiting.repeatable(self.copy_thread, source_thread_id, target_thread_id)
+        )
 
     async def aprune(self, thread_ids: Sequence[str], *, strategy: str = "keep_latest") -> None:
         """Drop the old checkpoints of some threads, or delete the threads.
@@ -451,4 +456,4 @@ class NamzuSaver(BaseCheckpointSaver[str]):
             strategy: `keep_latest` keeps each namespace's latest checkpoint and those that it is
                 built from, and frees no space. `delete` and `delete_all` delete from the disk.
         """
-        await to_the_end(lambda: self.prune(thread_ids, strategy=strategy))
+        await awaiting.change(awaiting.repeatable(self.prune, thread_ids, strategy=strategy))

@@ -1,6 +1,5 @@
 """A `Session` for the OpenAI Agents SDK."""
 
-import asyncio
 import os
 from collections.abc import Iterator
 from itertools import islice
@@ -8,9 +7,9 @@ from itertools import islice
 from agents import TResponseInputItem
 from agents.memory import SessionABC, SessionSettings
 
-from namzu_store import ExternalRef, View
+from namzu_store import ExternalRef, View, aio, awaiting
 from namzu_store.adapters import arguments
-from namzu_store.adapters.conversations import Conversation, Said, mirror, to_the_end
+from namzu_store.adapters.conversations import Conversation, Said, mirror
 from namzu_store.dialects import text
 from namzu_store.dialects.responses import body_of
 
@@ -23,7 +22,7 @@ class NamzuSession(SessionABC):
     def __init__(
         self,
         session_id: str,
-        store: View,
+        store: View | aio.View,
         *,
         cwd: str | os.PathLike[str] = ".",
         session_settings: SessionSettings | None = None,
@@ -37,7 +36,7 @@ class NamzuSession(SessionABC):
             session_settings: The SDK's settings; their `limit` is the default of `get_items`.
         """
         arguments.require(session_id, str, "session_id")
-        arguments.require_home(store, cwd)
+        store = arguments.require_home(store, cwd)
         self.session_id = session_id
         self.session_settings = session_settings
         self._conversation = Conversation(store, ExternalRef(PROTOCOL, session_id), cwd)
@@ -64,7 +63,7 @@ class NamzuSession(SessionABC):
         if limit is not None:
             arguments.require(limit, int, "limit")
         most = None if limit is None else max(limit, 0)
-        return await asyncio.to_thread(
+        return await awaiting.read(
             lambda: [item for item, _ in islice(self._newest_first(), most)][::-1]
         )
 
@@ -84,7 +83,7 @@ class NamzuSession(SessionABC):
             with self._conversation.writing() as session:
                 self._conversation.add(session, {"items": plain, "messages": mirror(session, said)})
 
-        await to_the_end(add)
+        await awaiting.change(add)
 
     async def pop_item(self) -> TResponseInputItem | None:
         """Remove and return the latest item, or None. It stays in the log's history."""
@@ -99,7 +98,7 @@ class NamzuSession(SessionABC):
                     session.replace_message(message_id, {"role": "system", "content": "[removed]"})
             return item
 
-        return await to_the_end(pop)
+        return await awaiting.change(pop)
 
     async def clear_session(self) -> None:
         """Remove all items. They stay in the log's history."""
@@ -110,8 +109,8 @@ class NamzuSession(SessionABC):
                     self._conversation.add(session, {"cleared": True})
                     session.compact([])
 
-        await to_the_end(clear)
+        await awaiting.change(clear)
 
     async def delete(self) -> None:
         """Delete the conversation from the disk, history and all."""
-        await to_the_end(self._conversation.delete)
+        await awaiting.change(self._conversation.delete)

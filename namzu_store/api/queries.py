@@ -34,6 +34,7 @@ from namzu_store.model import (
     TreeNode,
     TurnInfo,
 )
+from namzu_store.waiting import Stream
 
 
 class Queries:
@@ -363,7 +364,7 @@ class Queries:
         first = arguments.count(max(arguments.number(from_seq, "from_seq"), 0), "from_seq")
         quiet = None if timeout is None else arguments.seconds(timeout, "the timeout")
         log = engine.reading.SessionLog.of(self._scope, id)
-        return engine.following.records(log, first, quiet, self._is_closed)
+        return Stream(engine.following.records(log, first, quiet, self._is_closed))
 
     def data(self, id: str, name: str) -> Iterator[DataEntry]:
         """Iterate over what `add_data` stored, newest first. Only what you take is read.

@@ -153,7 +153,11 @@ def open_home(path: str, index: str | None, durable: bool) -> Home:
 
 
 def open(
-    home: PathLike | None = None, index: PathLike | None = None, *, durability: Durability = "full"
+    home: PathLike | None = None,
+    index: PathLike | None = None,
+    *,
+    durability: Durability = "full",
+    short_ids: bool = True,
 ) -> Store:
     """Open a home. Nothing is read or made yet.
 
@@ -162,6 +166,8 @@ def open(
         index: The index file. By default `NAMZU_INDEX`, or else `index.sqlite` in the home.
         durability: With `"process"` appends are not synced. That is much faster, and they
             survive a crash of the program but not of the machine.
+        short_ids: With False only a session's whole id names it. Set that where ids come from
+            outside, as in a URL: `delete("0")` would delete a session whose id ends in 0.
     """
     arguments.one_of(durability, Durability, "durability")
     folder = layout.find_home(None if home is None else arguments.path(home, "the home"))
@@ -169,4 +175,6 @@ def open(
     path = (
         os.path.realpath(os.path.expanduser(arguments.path(given, "the index"))) if given else None
     )
-    return Store(open_home(folder, path, durability == "full"))
+    opened = open_home(folder, path, durability == "full")
+    opened.short_ids = arguments.instance(short_ids, bool, "short_ids")
+    return Store(opened)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from datetime import datetime
-from functools import cache
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from namzu_store import engine, format, lazy, operations, values
@@ -34,7 +34,7 @@ _warn_once = cache(warn)
 
 
 async def _in_a_thread(call: Callable[[Any], T], argument: object) -> T:
-    result: T = await lazy.module("asyncio").to_thread(call, argument)
+    result: T = await lazy.module("namzu_store.awaiting").to_the_end(partial(call, argument))
     return result
 
 
@@ -269,6 +269,7 @@ class Turn:
     """Records one turn: a prompt and all the work that answers it. See `SessionWriter.turn`.
 
     A `with` block that ends completes the turn. An exception fails it, and is raised again.
+    A cancelled task or a closed generator ends it as cancelled.
 
     Attributes:
         id: The turn's id.

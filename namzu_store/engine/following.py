@@ -1,15 +1,16 @@
 """A log's records from any place on, and then as they arrive."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
 
+from namzu_store import waiting
 from namzu_store.engine.reading import SessionLog
 from namzu_store.errors import DamagedDataError
-from namzu_store.format.chain import START, Checked, Head
+from namzu_store.format.chain import START, Head
+from namzu_store.log import disk, scan
 from namzu_store.log.reader import LogFile, damage_error
 from namzu_store.model import LogRecord
-
-FOLLOW_EVERY = 0.02
+from namzu_store.waiting import Idle
 
 
 def _head_before(log: LogFile, seq: int) -> Head:
@@ -25,10 +26,22 @@ def _head_before(log: LogFile, seq: int) -> Head:
     return START
 
 
-def arriving(
-    session: SessionLog, head: Head, timeout: float | None, is_closed: Callable[[], bool]
-) -> Iterator[tuple[LogFile, Checked]]:
-    """Batches after `head` as they come, until none has for `timeout` seconds."""
+def until_it_changes(log: LogFile, timeout: float | None, is_closed: Callable[[], bool]) -> Idle:
+    path, seen = log.path, log.stamp.signature
+
+    def has_news() -> bool:
+        with disk.reporting("read", path):
+            return is_closed() or scan.signature_of(path) != seen
+
+    return waiting.until(has_news, timeout)
+
+
+def records(
+    session: SessionLog, from_seq: int, timeout: float | None, is_closed: Callable[[], bool]
+) -> Generator[LogRecord | Idle, None, None]:
+    """Until none has come for `timeout` seconds."""
+    with session.opened() as log:
+        head = _head_before(log, from_seq) if from_seq > 1 else START
     quiet_since = time.monotonic()
     while True:
         with session.opened() as log:
@@ -36,22 +49,14 @@ def arriving(
                 message = f"{log.path} was rewritten while it was followed; start again"
                 raise DamagedDataError(message, path=log.path, seq=head.seq)
             for batch in log.batches(head):
-                yield log, batch
+                for record, offset in zip(batch.records, batch.offsets, strict=True):
+                    if record.seq >= from_seq:
+                        fields = log.fields_at(offset)
+                        yield LogRecord(record.seq, fields["type"], record.ts, fields)
                 if batch.damage:
                     raise damage_error(log.path, batch.damage)
                 head, quiet_since = batch.head, time.monotonic()
-        if is_closed() or (timeout is not None and time.monotonic() - quiet_since >= timeout):
+        left = None if timeout is None else quiet_since + timeout - time.monotonic()
+        if is_closed() or (left is not None and left <= 0):
             return
-        time.sleep(FOLLOW_EVERY)
-
-
-def records(
-    session: SessionLog, from_seq: int, timeout: float | None, is_closed: Callable[[], bool]
-) -> Iterator[LogRecord]:
-    with session.opened() as log:
-        head = _head_before(log, from_seq) if from_seq > 1 else START
-    for log, batch in arriving(session, head, timeout, is_closed):
-        for record, offset in zip(batch.records, batch.offsets, strict=True):
-            if record.seq >= from_seq:
-                fields = log.fields_at(offset)
-                yield LogRecord(record.seq, fields["type"], record.ts, fields)
+        yield until_it_changes(log, left, is_closed)

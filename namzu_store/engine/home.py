@@ -55,6 +55,7 @@ class Home:
         self.finder = Finder(path, self.index, self.lock)
         self.writers: weakref.WeakSet[Closable] = weakref.WeakSet()
         self.closed = False
+        self.short_ids = True
         self._journals: list[Journals] = []  # of two that racing threads make, the first counts
         self._workspaces: list[Registry] = []
 

@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
 
+from namzu_store import waiting
 from namzu_store.engine.batches import Batch
 from namzu_store.engine.finder import Place
 from namzu_store.errors import NamzuError
@@ -96,6 +97,7 @@ class Journal:
                 appender.require_open()
                 raise
             try:
+                waiting.has_changed_something()
                 appender.ready()
                 if self.spill.waiting:
                     self.spill.write(durable=appender.durable)

@@ -13,6 +13,7 @@ from namzu_store.format import drafts, ids, rules, spend
 from namzu_store.format import records as r
 from namzu_store.format.chain import Draft
 from namzu_store.model import Body, Checkpoint, Decision
+from namzu_store.waiting import is_cancellation
 
 
 class RunningTurn:
@@ -207,6 +208,6 @@ class RunningTurn:
                 self.complete()
                 return
             try:
-                self.fail(error)
+                self.complete("cancelled", "") if is_cancellation(error) else self.fail(error)
             except Exception as unrecorded:
-                error.add_note(f"The turn could not be marked as failed: {unrecorded}")
+                error.add_note(f"The turn's end could not be recorded: {unrecorded}")

@@ -30,7 +30,7 @@ class Scope(NamedTuple):
         if not isinstance(given, str):
             raise InvalidInputError(f"a session id is a string, not {given!r:.80}")
         place = self.home.finder.locate(given.lower())
-        if place is None and (session_id := self._meant_by(given)):
+        if place is None and self.home.short_ids and (session_id := self._meant_by(given)):
             place = self.home.finder.locate(session_id)
         if place and self.tenant.id:
             self.tenant.require(_tenant_of(place), f"session {place.id}")

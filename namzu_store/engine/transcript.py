@@ -1,8 +1,7 @@
 """A session as a person reads it, whole or by the page: with what compaction removed, and without
 what was replaced."""
 
-import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from functools import partial
 from itertools import chain, groupby, islice, takewhile
 from operator import attrgetter
@@ -11,13 +10,13 @@ from msgspec.structs import replace
 
 from namzu_store.engine.branches import Branches
 from namzu_store.engine.entries import entries_of
-from namzu_store.engine.following import FOLLOW_EVERY
+from namzu_store.engine.following import until_it_changes
 from namzu_store.engine.home import Home
 from namzu_store.engine.outline import END, Line, Outline, RewrittenError
 from namzu_store.engine.outlines import Outlines, rewritten
 from namzu_store.engine.reading import SessionLog
-from namzu_store.log import scan
 from namzu_store.model import Entry
+from namzu_store.waiting import Idle, Stream
 
 Step = list[Entry]
 """The entries of one line, of which there is at least one."""
@@ -64,26 +63,16 @@ def _next_steps(
     return steps, max(after, outline.last_seq), False
 
 
-def _wait_for_change(outlines: Outlines, is_closed: Callable[[], bool]) -> bool:
-    """False if the store was closed first."""
-    log = outlines.log
-    while not is_closed():
-        if scan.signature_of(log.path) != log.stamp.signature:
-            return True
-        time.sleep(FOLLOW_EVERY)
-    return False
-
-
 def _forwards(
     home: Home, session: SessionLog, after: int, before: int, limit: int | None, follow: bool
-) -> Iterator[Step]:
+) -> Generator[Entry | Idle, None, None]:
     whole = None
     if not after and before == END and limit is None:  # every line is read, so no index helps
         with session.opened() as log:
             whole = Outline(log)
             whole.catch_up(log)
             try:
-                yield from steps_after(whole, 0)
+                yield from chain.from_iterable(steps_after(whole, 0))
             except RewrittenError:
                 raise rewritten(log.path) from None
         if not follow:
@@ -93,17 +82,19 @@ def _forwards(
     while left:
         take = partial(_next_steps, after=after, before=before, most=min(left, _STEPS_AT_ONCE))
         steps, after, has_more = outlines.read(take)
-        yield from steps
+        yield from chain.from_iterable(steps)
         left -= len(steps)
-        if not (has_more or (follow and _wait_for_change(outlines, lambda: home.closed))):
+        if follow and not has_more:
+            yield until_it_changes(outlines.log, None, lambda: home.closed)
+        if not has_more and (home.closed or not follow):
             return
 
 
-def _without_repeats(entries: Iterable[Entry]) -> Iterator[Entry]:
+def _without_repeats(entries: Iterable[Entry | Idle]) -> Generator[Entry | Idle, None, None]:
     """A follower may be shown a tool's event before the message that repeats it is written."""
     shown: dict[tuple[str, str], int] = {}
     for entry in entries:
-        if entry.call_id is not None:
+        if isinstance(entry, Entry) and entry.call_id is not None:
             key = entry.kind, entry.call_id
             if entry.message_id is None:
                 shown[key] = hash(entry.text)
@@ -121,6 +112,5 @@ def entries(
     *,
     follow: bool,
 ) -> Iterator[Entry]:
-    steps = _forwards(home, session, after, END if before is None else before, limit, follow)
-    found = (entry for step in steps for entry in step)
-    return _without_repeats(found) if follow else found
+    found = _forwards(home, session, after, END if before is None else before, limit, follow)
+    return Stream(_without_repeats(found) if follow else found)

@@ -15,6 +15,7 @@ from namzu_store.format import records as r
 from namzu_store.format.chain import Draft
 from namzu_store.format.spend import Spend
 from namzu_store.model import Body
+from namzu_store.waiting import is_cancellation
 
 
 class Writer:
@@ -56,7 +57,7 @@ class Writer:
             if turn and (error or turn.is_implicit):
                 turn.end(error)
         if self._on_close:  # without the lock, as it takes a parent's
-            self._on_close(self.journal, error is not None)
+            self._on_close(self.journal, error is not None and not is_cancellation(error))
         self._on_close = None
 
     def _running(self) -> RunningTurn | None:

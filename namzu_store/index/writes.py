@@ -4,6 +4,7 @@ import os
 import threading
 from collections import OrderedDict
 
+from namzu_store import waiting
 from namzu_store.index.build.changes import Scope
 from namzu_store.log import notices
 
@@ -20,6 +21,7 @@ class Writes:
 
     def note(self, path: str) -> None:
         """Tell every process of a change to a file or folder, named relative to the home."""
+        waiting.has_changed_something()
         self.remind(path)
         self._sender.send(path)
 

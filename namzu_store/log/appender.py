@@ -18,6 +18,7 @@ from namzu_store.format import chain, drafts, ids
 from namzu_store.format.chain import START, Draft, Head
 from namzu_store.format.rules import NO_TURN, TurnMark
 from namzu_store.log import disk, layout, lease, locks, renewer, scan
+from namzu_store.waiting import Wait
 
 _FLUSH_AT = 1 << 20
 
@@ -52,7 +53,7 @@ class Appender:
     @classmethod
     def open(cls, path: str, session_id: str, *, durable: bool, wait: float) -> "Appender":
         """Lock a log, changing nothing. FileNotFoundError if it is gone."""
-        deadline, pause = time.monotonic() + wait, 0.0002
+        patience = Wait(path, wait, is_brief=layout.session_id_of(path) is None)
         while True:
             self = cls(path, session_id, durable=durable)
             try:
@@ -68,14 +69,13 @@ class Appender:
                         disk.sync_folder(os.path.dirname(path))
                     self._unwritten = found.st_size, bytearray()
                     return self
-                if time.monotonic() >= deadline:
+                if patience.is_over:
                     raise self._busy(self.seen.holder)
                 self.close()
             except BaseException:
                 self.close()
                 raise
-            time.sleep(pause)
-            pause = min(pause * 1.5, 0.01)
+            patience.pause()
 
     @classmethod
     def create(cls, path: str, session_id: str, *, durable: bool) -> "Appender":

@@ -1,7 +1,6 @@
 """Deletes a session, or its whole subtree."""
 
 import os
-import time
 from contextlib import nullcontext
 from functools import partial
 
@@ -21,20 +20,21 @@ from namzu_store.errors import (
 from namzu_store.log import deletions, disk, hints, layout, lease, removal, shelter, tombstones
 from namzu_store.model import Workspace
 from namzu_store.operations import intents
+from namzu_store.waiting import Wait
 
 _PARENT_WAIT = 5.0
 
 
 def delete(scope: Scope, given: str, subtree: bool, force: bool, wait: float) -> list[str]:
-    deadline = time.monotonic() + wait
+    patience = Wait(f"the deletion of {given!s:.80}", wait)
     while True:
         try:
             with disk.reporting(f"delete session {given!s:.80} from", scope.home.path):
                 return _delete(scope, given, subtree, force)
         except SessionBusyError:
-            if time.monotonic() >= deadline:
+            if patience.is_over:
                 raise
-            time.sleep(0.002)
+        patience.pause()
 
 
 def _delete(scope: Scope, given: str, subtree: bool, force: bool) -> list[str]:

@@ -42,3 +42,15 @@ def test_an_original_id_or_its_start_finds_a_session_also_with_no_index(store, h
     assert store.for_tenant("t").get(made.id[:20]) is None
     with pytest.raises(AmbiguousIdError):
         store.get(made.id[:10])
+
+
+def test_without_short_ids_only_a_whole_id_names_a_session(home):
+    with namzu_store.open(home, short_ids=False) as store:
+        view = store.for_tenant("acme")
+        with view.create_session() as session:
+            pass
+        for short in (session.id[0], session.id[-1], session.id[:-1], ""):
+            assert (view.get(short), view.delete(short), store.delete(short)) == (None, [], [])
+            with pytest.raises(namzu_store.NotFoundError):
+                view.resume(short)
+        assert view.get(session.id.upper()).id == session.id
