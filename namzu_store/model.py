@@ -547,6 +547,24 @@ class RepairReport(Struct, frozen=True):
     original: str | None = None
 
 
+class BackupReport(Struct, frozen=True):
+    """What a backup holds.
+
+    Attributes:
+        path: Its file.
+        sessions: How many it has.
+        cold: How many of those are in cold storage.
+        size: The file's bytes.
+        problems: What it lacks, because that could not be read.
+    """
+
+    path: str
+    sessions: int
+    cold: int
+    size: int
+    problems: list[Problem]
+
+
 class LogRecord(Struct, frozen=True):
     """One line of a log.
 

@@ -13,7 +13,7 @@ from tools import workload
 from tools.recorded_disk import Recorder
 
 # An intent file commits these, so a reader may see a part until the next writer has finished it.
-_FINISHED_BY_THE_NEXT_WRITER = ("delete", "delete an import", "move")
+_FINISHED_BY_THE_NEXT_WRITER = ("delete", "delete an import", "retention", "move")
 
 
 def _lay_out(top, state):
@@ -34,8 +34,9 @@ def _check(top, name, allowed):
         assert (settled := workload.observe(store, name)) in allowed, settled
         kinds = {problem.kind for problem in store.verify()} - {"no_project_file", "torn_tail"}
         assert kinds <= ({"broken_chain"} if name == "repair" else set()), kinds
-        if any(s.bundle for s in store.sessions(archived=True)):
-            store.archive.restore(store.id_for(workload.MAIN))
+        for session in store.sessions(archived=True):
+            if session.bundle:
+                store.archive.restore(session.id)
 
 
 def run(top, name, states_a_step, ignoring=(), every=1):

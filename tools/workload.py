@@ -10,6 +10,7 @@ from unittest.mock import patch
 import namzu_store
 from namzu_store import ExternalRef, transfer
 from namzu_store.format.ids import UUID_PATTERN
+from namzu_store.log import bundles
 
 LARGE = "spilled " * 600_000
 MAIN, OTHER = ExternalRef("test", "main"), ExternalRef("test", "other")
@@ -93,6 +94,16 @@ def _bundle(store, top):
     store.delete(store.id_for(OTHER))
 
 
+def _lose_what_was_backed_up(store, top):
+    store.archive.put(store.id_for(OTHER), top / "cold")
+    store.backup(top / "bundle")
+    store.delete(store.id_for(OTHER))
+
+
+def _import_bundle(store, top):
+    transfer.import_history(store, "bundle", top / "bundle")
+
+
 def _main(call, *arguments, **options):
     return lambda store, top: call(store)(store.id_for(MAIN), *arguments, **options)
 
@@ -128,10 +139,10 @@ OPERATIONS = {
     "import more": (_grow_source, _import),
     "import anew": (_outdate_import, _import),
     "delete an import": (_import, _delete_import),
-    "import bundle": (
-        _bundle,
-        lambda store, top: transfer.import_history(store, "bundle", top / "bundle"),
-    ),
+    "import bundle": (_bundle, _import_bundle),
+    "backup": (None, lambda store, top: store.backup(top / "backup")),
+    "import backup": (_lose_what_was_backed_up, _import_bundle),
+    "retention": (None, lambda store, top: store.archive.retain(keep_per_project=0, delete=True)),
 }
 SEVERAL_CALLS = {"spawn": "delegate", "checkpoint": "pause"}
 """Operations that first start a turn with this prompt, which may outlast the rest."""
@@ -225,6 +236,8 @@ def observe(store, name=None):
         found.append(repr((s.title, *place, held, s.damaged, said)))
     found += [repr(row) for row in store.sql("select title from notes")]
     found += [repr(row) for row in store.sql("select name, value from annotations")]
+    if (backup := Path(store.home).with_name("backup")).exists():
+        found += ["a whole backup"] * (bundles.BACKUP in bundles.unpack(str(backup), None))
     return Counter(re.sub(UUID_PATTERN, "id", line) for line in found)
 
 

@@ -168,6 +168,7 @@ class Store(View):
     schema = reads(plain.Store.schema)
     sql = reads(plain.Store.sql)
     verify = reads(plain.Store.verify)
+    backup = changes(plain.Store.backup)
 
 
 def _awaited(open_store: Callable[P, plain.Store]) -> Callable[P, Store]:

@@ -6,7 +6,7 @@ from namzu_store import operations
 from namzu_store.api import arguments
 from namzu_store.dialects.times import moment
 from namzu_store.engine.scope import Scope
-from namzu_store.errors import RefusedError
+from namzu_store.errors import InvalidInputError, RefusedError
 from namzu_store.model import Moment, PathLike, Session
 
 
@@ -36,7 +36,7 @@ class Archive:
         return operations.archive.put(self._scope.home, place.id, _folder(folder), force=force)
 
     def restore(self, id: str, bundle: PathLike | None = None) -> None:
-        """Bring a session back, byte for byte. The bundle is left in place.
+        """Bring a session back, byte for byte. A bundle outside the home is left in place.
 
         Args:
             id: The session, as for `View.get`.
@@ -47,24 +47,33 @@ class Archive:
 
     def retain(
         self,
-        folder: PathLike | None,
+        folder: PathLike | None = None,
         *,
         idle_for: Moment | None = None,
         keep_per_project: int | None = None,
         dry_run: bool = False,
+        delete: bool = False,
     ) -> list[Session]:
-        """Archive old and surplus sessions, and return them.
+        """Archive or delete old and surplus sessions, and return them.
 
-        Those that are busy or have uncommitted work are left, and not returned.
+        Those that are busy or have uncommitted work are left, and not returned. So is every tree
+        in which a session is paused or waits on a decision.
 
         Args:
-            folder: Where the bundles go. A dry run needs none.
-            idle_for: Archive what has not been active for so long, or since then.
-            keep_per_project: Archive all but so many of each project's newest.
+            folder: Where the bundles go. A dry run needs none, and `delete` takes none.
+            idle_for: Take what has not been active for so long, or since then.
+            keep_per_project: Take all but so many of each project's newest.
             dry_run: Only say which they would be.
+            delete: Delete whole trees for good, cold sessions too. A tree counts as one, and is
+                as old as its newest session.
         """
         keep = None if keep_per_project is None else arguments.count(keep_per_project, "keep")
         since = "" if idle_for is None else moment(idle_for)
-        return operations.retention.retain(
-            self._scope, None if dry_run else _folder(folder), since, keep
-        )
+        scope, rule = self._scope, operations.retention.Rule(since, keep)
+        if not arguments.instance(delete, bool, "delete"):
+            return operations.retention.archive_due(
+                scope, rule, None if dry_run else _folder(folder)
+            )
+        if folder is not None:
+            raise InvalidInputError("give a folder to archive to, or delete=True, but not both")
+        return operations.retention.delete_due(scope, rule, dry_run=dry_run)

@@ -15,7 +15,15 @@ from namzu_store.engine.tenants import Tenant
 from namzu_store.index import query as queries
 from namzu_store.index.query import catalogue
 from namzu_store.log import layout
-from namzu_store.model import Durability, PathLike, Problem, Progress, RepairReport, SyncReport
+from namzu_store.model import (
+    BackupReport,
+    Durability,
+    PathLike,
+    Problem,
+    Progress,
+    RepairReport,
+    SyncReport,
+)
 from namzu_store.workspaces.driver import WorkspaceDriver
 
 
@@ -137,6 +145,19 @@ class Store(View):
             dry_run: Only report what would be done.
         """
         return operations.repair.repair_log(self._home, arguments.text(id, "the id"), dry_run)
+
+    def backup(self, path: PathLike) -> BackupReport:
+        """Write the whole home, cold sessions too, into one bundle. Others may go on writing.
+
+        It holds every write that returned before the call. What cannot be read, such as a cold
+        session's lost bundle, is logged as a warning and listed in the report.
+
+        Args:
+            path: The file, outside the home. It is replaced once the new one is whole.
+        """
+        self._home.enter()
+        target = os.path.realpath(os.path.expanduser(arguments.path(path, "the backup's path")))
+        return operations.backup.backup(self._home, target)
 
     def register_workspace_driver(self, kind: str, driver: WorkspaceDriver) -> None:
         """Add a kind of workspace to this store.

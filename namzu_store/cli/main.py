@@ -21,7 +21,7 @@ COMMANDS = (
     "rebuild", "sync", "watch", "verify", "repair",
     "ls", "drill", "tree", "show", "search", "stats", "sql",
     "rename", "tag", "fork", "checkpoints", "move-project",
-    "archive", "restore", "prune", "rm",
+    "backup", "archive", "restore", "prune", "rm",
     "import", "service", "resume", "export", "serve", "mcp", "demo",
 )  # fmt: skip
 

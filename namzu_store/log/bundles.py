@@ -1,7 +1,6 @@
 """Bundles: sessions' files, byte for byte, in a .tar.gz that ends with a manifest of hashes."""
 
 import errno
-import io
 import os
 import re
 import shutil
@@ -9,6 +8,7 @@ import stat
 import tarfile
 import zlib
 from collections.abc import Iterable, Iterator
+from functools import partial
 from hashlib import sha256
 from typing import IO
 
@@ -19,6 +19,8 @@ from namzu_store.format.ids import UUID_PATTERN
 from namzu_store.log import disk, layout, lease
 
 MANIFEST = "manifest.json"
+BACKUP = "backup.json"
+"""The first file of a bundle that holds a whole home."""
 MAX_FILES = 1_000_000
 _MAX_MANIFEST = 256 << 20
 _MAX_HEADER = 1 << 20
@@ -26,6 +28,13 @@ _MEMBER = re.compile(
     rf"{layout.PROJECTS}/[^/\0]+/(project\.json|{UUID_PATTERN}(\.jsonl|\.annotations|/[^\0]+))",
     re.DOTALL,
 )
+_IN_A_BACKUP = re.compile(
+    rf"{layout.PROJECTS}/[^/\0]+/(?!{layout.WORKTREES}/)[^\0]+|"
+    rf"{layout.cold_bundle_name(UUID_PATTERN)}"
+)
+
+Member = tuple[str, int, Iterator[bytes]]
+"""A file's name, size and bytes. Any beyond that size are left out."""
 
 
 class _Manifest(msgspec.Struct):
@@ -33,27 +42,33 @@ class _Manifest(msgspec.Struct):
     files: dict[str, str]
 
 
-def files_of(log: str) -> Iterator[str]:
-    """A session's own files: not its children's, and not a lease that someone holds."""
+def entries_of(log: str) -> Iterator[str]:
+    """A session's own files, of any kind: not its children's."""
     yield log
     yield from filter(os.path.isfile, (layout.child_meta(log), layout.annotations_of(log)))
-    held = lease.live_fence(log) is not None
     pending = [top := layout.session_folder(log)]
     while pending:
         folder = pending.pop()
-        for name in sorted(os.listdir(folder)) if os.path.isdir(folder) else ():
-            path = f"{folder}/{name}"
-            passing = name == layout.SUBAGENTS or (held and name.startswith(("lease.", ".lease")))
-            if name.startswith(disk.TEMPORARY) or (folder == top and passing):
+        found = list(os.scandir(folder)) if os.path.isdir(folder) else []
+        for entry in sorted(found, key=lambda entry: entry.name):
+            if entry.name.startswith(disk.TEMPORARY) or entry.path == f"{top}/{layout.SUBAGENTS}":
                 continue
-            mode = os.lstat(path).st_mode
-            if stat.S_ISDIR(mode):
-                pending.append(path)
-            elif stat.S_ISREG(mode):
-                yield path
+            if entry.is_dir(follow_symlinks=False):
+                pending.append(entry.path)
             else:
-                message = f"{path} is not a plain file, so a bundle cannot hold it; move it away"
-                raise RefusedError(message, reason="not_a_file")
+                yield entry.path
+
+
+def files_of(log: str) -> Iterator[str]:
+    """What a bundle takes of them: not a lease that someone holds."""
+    held, folder = lease.live_fence(log) is not None, layout.session_folder(log)
+    for path in entries_of(log):
+        if held and lease.is_file(folder, path):
+            continue
+        if path.startswith(f"{folder}/") and not stat.S_ISREG(os.lstat(path).st_mode):
+            message = f"{path} is not a plain file, so a bundle cannot hold it; move it away"
+            raise RefusedError(message, reason="not_a_file")
+        yield path
 
 
 class _Hashing:
@@ -74,34 +89,43 @@ def _entry(name: str, size: int) -> tarfile.TarInfo:
 
 def pack(home: str, paths: Iterable[str]) -> Iterator[bytes]:
     """The bundle's bytes, as they are made."""
+    return pack_members(_members(home, paths))
+
+
+def _members(home: str, paths: Iterable[str]) -> Iterator[Member]:
+    for path in dict.fromkeys(paths):
+        with open(path, "rb") as file:
+            name = layout.unsheltered(layout.relative(home, path))
+            yield name, os.fstat(file.fileno()).st_size, iter(partial(file.read, 1 << 20), b"")
+
+
+def pack_members(members: Iterable[Member]) -> Iterator[bytes]:
     packer = zlib.compressobj(wbits=31)
-    for block in _tar_blocks(home, paths):
-        yield packer.compress(block)
+    yield from filter(None, map(packer.compress, _tar_blocks(members)))
     yield packer.flush()
 
 
-def _tar_blocks(home: str, paths: Iterable[str]) -> Iterator[bytes]:
-    hashes = {}
-    for path in dict.fromkeys(paths):
-        name = layout.unsheltered(layout.relative(home, path))
-        with open(path, "rb") as file:
-            source = _Hashing(file)
-            yield from _member(name, os.fstat(file.fileno()).st_size, source)
-        hashes[name] = source.hash.hexdigest()
+def _tar_blocks(members: Iterable[Member]) -> Iterator[bytes]:
+    hashes: dict[str, str] = {}
+    for member in members:
+        yield from _blocks(member, hashes)
     manifest = msgspec.json.encode(_Manifest(1, hashes))
-    yield from _member(MANIFEST, len(manifest), _Hashing(io.BytesIO(manifest)))
+    yield from _blocks((MANIFEST, len(manifest), iter([manifest])), {})
     yield bytes(2 * tarfile.BLOCKSIZE)
 
 
-def _member(name: str, size: int, source: _Hashing) -> Iterator[bytes]:
+def _blocks(member: Member, hashes: dict[str, str]) -> Iterator[bytes]:
+    name, size, chunks = member
     yield _entry(name, size).tobuf()
-    left = size
+    left, digest = size, sha256()
     while left:
-        if not (data := source.read(min(left, 1 << 20))):
+        if not (data := next(chunks, b"")[:left]):
             raise OSError(f"{name} got shorter while it was read")
         left -= len(data)
+        digest.update(data)
         yield data
     yield bytes(-size % tarfile.BLOCKSIZE)
+    hashes[name] = digest.hexdigest()
 
 
 class _BoundedHeader(tarfile.TarInfo):
@@ -137,7 +161,7 @@ def _unpack(archive: tarfile.TarFile, staging: str | None) -> dict[str, str]:
                 raise ValueError(f"{changed[0][0]!r:.200} does not match the manifest")
             return places
         wanders = not {"", ".", ".."}.isdisjoint(name.split("/"))
-        if not file or wanders or not _MEMBER.fullmatch(name) or name in hashes:
+        if not file or wanders or not _may_hold(name, hashes) or name in hashes:
             raise ValueError(f"{name!r:.200} is not a file of a session")
         if len(hashes) >= MAX_FILES:
             raise ValueError(f"it has over {MAX_FILES:,} files")
@@ -146,11 +170,17 @@ def _unpack(archive: tarfile.TarFile, staging: str | None) -> dict[str, str]:
         source = _Hashing(file)
         places[name] = f"{staging}/{len(places)}" if staging else ""
         if staging:
-            disk.publish(places[name], iter(source.read, b""))
+            disk.publish(places[name], iter(source.read, b""), durable=False)
         while source.read():
             pass
         hashes[name] = source.hash.hexdigest()
     raise ValueError("it has no manifest")
+
+
+def _may_hold(name: str, earlier: dict[str, str]) -> bool:
+    if BACKUP in earlier:
+        return bool(_IN_A_BACKUP.fullmatch(name)) or layout.is_lasting(name)
+    return bool(_MEMBER.fullmatch(name)) or (name == BACKUP and not earlier)
 
 
 def hash_of(path: str) -> str:

@@ -104,6 +104,19 @@ def session_id_of(log: str) -> str | None:
     return name[:36].lower() if found and found[1] else None
 
 
+def is_log_name(name: str) -> bool:
+    """Whether a session's log or tombstone can stand at this name in a bundle."""
+    folders = name.split("/")[2:-1]
+    nested = len(folders) % 2 == 0 and set(folders[1::2]) <= {SUBAGENTS}
+    in_sessions = all(match_session_entry(folder) for folder in folders[::2])
+    return name.startswith(f"{PROJECTS}/") and nested and in_sessions and bool(session_id_of(name))
+
+
+def is_of_a_session(entry: str) -> bool:
+    """Of a name in a project's folder."""
+    return match_session_entry(entry.removesuffix(".meta.json")) is not None
+
+
 def tombstone_of(log: str) -> str:
     return session_folder(log) + TOMBSTONE
 
@@ -209,6 +222,17 @@ def settings(home: str) -> str:
 
 def deletion_mark(home: str, session_id: str) -> str:
     return f"{home}/{OURS}/deleted/{_digest(session_id, 32)}"
+
+
+def cold_bundle_name(session_id: str) -> str:
+    """Where a backup has a cold session's bundle, and so the home that it was imported into."""
+    return f"{OURS}/cold/{session_id}.tar.gz"
+
+
+def is_lasting(name: str) -> bool:
+    """Whether a file outside `projects/` holds what the logs cannot tell, and so is backed up."""
+    ours = r"settings\.toml|deleted/[0-9a-f]+|(sources|redacted)-[\w-]+\.json"
+    return name == SDK_IDENTITY or re.fullmatch(rf"{OURS}/({ours})", name) is not None
 
 
 def home_intent(home: str) -> str:

@@ -68,6 +68,10 @@ def remove_files(folder: str) -> None:
             disk.remove(f"{folder}/{name}")
 
 
+def is_file(folder: str, path: str) -> bool:
+    return path.startswith((f"{folder}/lease.", f"{folder}/{_TEMPORARY}"))
+
+
 def live_fence(log: str) -> int | None:
     """The fence of the writer that has a log now, if any has."""
     found = top(layout.session_folder(log))

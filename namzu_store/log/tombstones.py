@@ -13,7 +13,7 @@ from namzu_store.dialects import text
 from namzu_store.errors import warn
 from namzu_store.format import chain, drafts, facts, touched
 from namzu_store.format.chain import START, Draft
-from namzu_store.format.records import NOTE, Message
+from namzu_store.format.records import NOTE, Audit, Message
 from namzu_store.format.state import State, Tombstone
 from namzu_store.log import bundles, disk, layout
 from namzu_store.log.reader import LogFile
@@ -61,6 +61,22 @@ def _drafts(home: str, path: str, state: State, bundle: str) -> Iterator[tuple[D
         bundle, bundles.hash_of(bundle), *counts, state.updated_at, _identity(home)
     )
     yield drafts.fact("tombstone", state.tenant_id, msgspec.to_builtins(tombstone)), state.head.gen
+
+
+def naming(home: str, tombstone: str, bundle: str) -> Iterator[bytes]:
+    """The lines of a tombstone whose bundle is now this home's own, at another path."""
+    head, action = START, f"{facts.ACTION_PREFIX}tombstone"
+    with LogFile(tombstone) as log:
+        for batch in log.batches():
+            for record, offset in zip(batch.records, batch.offsets, strict=True):
+                fields = log.fields_at(offset)
+                if isinstance(record, Audit) and record.action == action and record.fact:
+                    stone = record.fact | {"bundle": bundle, "made_in": _identity(home)}
+                    fields["reason"] = facts.encode("tombstone", stone)
+                draft = chain.draft_of(fields)
+                draft.id = record.id
+                line, head = chain.link(draft, head, record.session_id, record.gen)
+                yield line
 
 
 def _without_bodies(fields: dict[str, Any]) -> Draft | None:

@@ -7,6 +7,7 @@ from namzu_store import lazy
 if TYPE_CHECKING:
     from namzu_store.operations import (
         archive,
+        backup,
         children,
         create,
         delete,
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 
     __all__ = [
         "archive",
+        "backup",
         "children",
         "create",
         "delete",

@@ -1,6 +1,7 @@
 """Cold storage: a session's files go into a bundle, and a tombstone takes its log's place."""
 
 import os
+from collections.abc import Callable
 from contextlib import suppress
 
 from namzu_store.engine import family
@@ -15,9 +16,18 @@ from namzu_store.operations import unpack
 AT_REST = ("idle", "failed")
 
 
-def put(home: Home, session_id: str, folder: str, *, force: bool = False) -> str:
+def put(
+    home: Home,
+    session_id: str,
+    folder: str,
+    *,
+    force: bool = False,
+    only_if: Callable[[family.Member], bool] | None = None,
+) -> str:
     journal = home.journals.open(session_id)
     try:
+        if only_if and not only_if(family.of(journal)):
+            raise RefusedError(f"session {journal.id} is in use again", reason="changed")
         state = journal.state()
         if state.status not in AT_REST:
             message = f"session {journal.id} is {state.status}; only idle or failed ones go"
@@ -116,6 +126,7 @@ def restore(home: Home, session_id: str, bundle: str | None) -> None:
                 with unpack.staged(home, path) as (found, _):
                     unpack.install(home, found[0], log)
                 shelter.move_out(log)
+                disk.remove(f"{home.path}/{layout.cold_bundle_name(place.id)}", durable=True)
                 name = home.relative(place.path)
                 home.index.erase([name], lambda: disk.remove(place.path, durable=True))
             finally:

@@ -20,7 +20,7 @@ from namzu_store.format import ids
 from namzu_store.format.chain import Draft
 from namzu_store.format.lineage import Claim
 from namzu_store.format.state import Traits
-from namzu_store.log import disk, hints, layout
+from namzu_store.log import disk, hints, layout, spawn_lock
 from namzu_store.model import Actor, Edge, Workspace, WorkspaceSpec
 from namzu_store.operations import create
 from namzu_store.operations.create import NewSession
@@ -116,7 +116,7 @@ def make(
             for _, workspace in planned:  # not under the home's lock: a driver may be slow
                 if workspace:
                     home.workspaces.create(workspace)
-            with home.lock.shared():
+            with home.lock.shared(), spawn_lock.shared(home.path):
                 above = parent.check(children)
                 for child, workspace in planned:
                     new = parent.plan(child, workspace, *above)

@@ -1,7 +1,8 @@
 """Deletes a session, or its whole subtree."""
 
 import os
-from contextlib import nullcontext
+from collections.abc import Callable
+from contextlib import nullcontext, suppress
 from functools import partial
 
 from namzu_store.engine import family
@@ -15,6 +16,7 @@ from namzu_store.errors import (
     RefusedError,
     SessionBusyError,
     StorageError,
+    WorkspaceError,
     warn,
 )
 from namzu_store.log import deletions, disk, hints, layout, lease, removal, shelter, tombstones
@@ -71,6 +73,50 @@ def _delete(scope: Scope, given: str, subtree: bool, force: bool) -> list[str]:
     for workspace in unlisted:
         home.workspaces.dispose_if_known(workspace)
     return [member.place.id for member in members]
+
+
+def delete_trees(
+    scope: Scope, tops: list[str], is_due: Callable[[list[family.Member]], bool], *, dry_run: bool
+) -> list[str]:
+    """Delete, as one change, the trees that are due under the lock. One that is in use stays."""
+    home, checked, gone = scope.home, {}, []
+    may_stay = (SessionBusyError, RefusedError, WorkspaceError, NotFoundError)
+
+    def members_of(top: str) -> list[family.Member]:
+        members = _members(scope, scope.require(top), True)
+        if family.parent_of(home, members[0])[1] or not is_due(members):
+            raise RefusedError(f"session {top} is in use again", reason="changed")
+        for member in members:
+            lease.require_no_writer(member.place.path)
+        return members
+
+    with disk.reporting("delete sessions from", home.path):
+        for top in tops:
+            with suppress(*may_stay), home.lock.between_moves():
+                checked[top] = members_of(top)
+        for top, members in list(checked.items()):
+            try:
+                for member in members:
+                    if workspace := member.state.traits.workspace:
+                        home.workspaces.require_clean(workspace)
+                    if not dry_run:
+                        _undo_spawns(home, member)
+            except may_stay:
+                del checked[top]
+        if dry_run:
+            return [member.place.id for members in checked.values() for member in members]
+        with home.lock.exclusive():
+            intent = intents.Intent()
+            for top in checked:
+                with suppress(*may_stay):
+                    members = members_of(top)
+                    intent.add(_intent(home, members))
+                    gone += [member.place.id for member in members]
+            unlisted = _carry_out(home, intent, None) if gone else []
+        intents.dispose_of_workspaces(home)
+        for workspace in unlisted:
+            home.workspaces.dispose_if_known(workspace)
+    return gone
 
 
 def _carry_out(home: Home, intent: intents.Intent, parent: Journal | None) -> list[Workspace]:
@@ -145,6 +191,8 @@ def _remove_files(home: Home, intent: intents.Intent) -> None:
             home.changed(layout.shelter(log))
         removal.remove_log(log)
         disk.remove_if_empty(layout.shelter(log))
+        if name.endswith(layout.TOMBSTONE):  # in a home that was moved, it names another path
+            disk.remove(f"{home.path}/{layout.cold_bundle_name(session_id)}", durable=True)
         hints.remove(home.path, session_id)
         home.finder.forget(session_id)
     for bundle in intent.bundles:

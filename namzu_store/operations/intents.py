@@ -27,6 +27,12 @@ class Intent(msgspec.Struct, omit_defaults=True):
     move: tuple[str, str] | None = None
     """(from slug, to slug)"""
 
+    def add(self, other: "Intent") -> None:
+        """Take in another delete."""
+        for name in self.__struct_fields__:
+            if isinstance(listed := getattr(self, name), list):
+                listed += getattr(other, name)
+
 
 Steps = Callable[[Intent], None]
 """Makes the change, but for its workspaces. Every step can be done twice."""

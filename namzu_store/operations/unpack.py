@@ -4,6 +4,7 @@ import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import zip_longest
 from typing import NamedTuple
 
 from namzu_store.engine import annotations
@@ -20,6 +21,10 @@ class Packed(NamedTuple):
     log: str
     side_files: dict[str, str]
 
+    @property
+    def is_cold(self) -> bool:
+        return self.name.endswith(layout.TOMBSTONE)
+
 
 @contextmanager
 def staged(
@@ -30,16 +35,18 @@ def staged(
     disk.make_folder(staging)
     try:
         files = bundles.unpack(bundle, staging)
+        endings = (layout.LOG, layout.TOMBSTONE) if bundles.BACKUP in files else layout.LOG
+        logs = {name for name in files if name.endswith(endings) and layout.is_log_name(name)}
         sessions = {
-            layout.session_folder(name): Packed(session_id, name, path, {})
+            layout.session_folder(name): Packed(layout.session_id_of(name) or "", name, path, {})
             for name, path in files.items()
-            if name.endswith(layout.LOG) and (session_id := _session_at(name))
+            if name in logs
         }
         for name, path in files.items():
             folder = name.removesuffix(".meta.json").removesuffix(layout.ANNOTATIONS)
             while folder and folder not in sessions:
                 folder = folder.rpartition("/")[0]
-            if folder and not (name.endswith(layout.LOG) and _session_at(name)):
+            if folder and name not in logs:
                 sessions[folder].side_files[name[len(folder) :]] = path
         yield list(sessions.values()), files
     finally:
@@ -47,12 +54,34 @@ def staged(
             disk.remove_tree(staging)
 
 
-def _session_at(name: str) -> str | None:
-    """The id, if a log can stand at this name."""
-    *folders, _ = name.split("/")[2:]
-    nested = len(folders) % 2 == 0 and set(folders[1::2]) <= {layout.SUBAGENTS}
-    in_sessions = all(layout.match_session_entry(folder) for folder in folders[::2])
-    return layout.session_id_of(name) if nested and in_sessions else None
+def shared_length(ours: str, theirs: str) -> int | None:
+    """The length of the shorter file, if the longer starts with it."""
+    for left, right in zip_longest(disk.chunks(ours), disk.chunks(theirs), fillvalue=b""):
+        if not (left.startswith(right) or right.startswith(left)):
+            return None
+    return min(os.path.getsize(ours), os.path.getsize(theirs))
+
+
+def _make_folder_for(target: str, top: str) -> None:
+    folder = os.path.dirname(target)
+    if not f"{os.path.realpath(folder)}/".startswith(f"{os.path.realpath(top)}/"):
+        raise OSError(f"{folder} is a link that leads out of {top}")
+    disk.make_folders(folder, levels=folder[len(top) :].count("/"))
+
+
+def add_file(home: Home, name: str, path: str) -> bool:
+    """One that is no session's. False if the home has a file of that name."""
+    target, top = f"{home.path}/{name}", home.path
+    if os.path.lexists(target):
+        return False
+    if is_projects := name.startswith(f"{layout.PROJECTS}/"):
+        disk.make_folders(top := layout.project_folder(home.path, layout.slug_of(name)))
+    _make_folder_for(target, top)
+    try:
+        return disk.publish(target, disk.chunks(path))
+    finally:
+        if is_projects:
+            home.changed(f"{top}/{layout.PROJECT_FILE}")
 
 
 def install(home: Home, packed: Packed, log: str) -> None:
@@ -61,10 +90,7 @@ def install(home: Home, packed: Packed, log: str) -> None:
     targets = {layout.session_folder(log) + end: path for end, path in packed.side_files.items()}
     hints.leave(home.path, packed.id, log)
     for target, path in (targets | {log: packed.log}).items():
-        folder = os.path.dirname(target)
-        if not f"{os.path.realpath(folder)}/".startswith(f"{os.path.realpath(project)}/"):
-            raise OSError(f"{folder} is a link that leads out of the project")
-        disk.make_folders(folder, levels=folder[len(project) :].count("/"))
+        _make_folder_for(target, project)
         try:
             if target == layout.annotations_of(log):
                 merge_annotations(home, packed, log)

@@ -3,7 +3,8 @@
 import os
 import re
 from collections import Counter
-from itertools import zip_longest
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from namzu_store.engine import project_log
 from namzu_store.engine.project_log import ProjectLog
@@ -23,28 +24,49 @@ from namzu_store.log.reader import LogFile
 from namzu_store.model import ImportReport, Problem
 from namzu_store.operations import unpack
 from namzu_store.operations.unpack import Packed
+from namzu_store.transfer import backup_import
 from namzu_store.transfer.importers.files import document, report
 from namzu_store.transfer.reports import report_of
 
 
 def import_bundle(scope: Scope, path: str, dry_run: bool) -> ImportReport:
     counts, problems = Counter[str](), list[Problem]()
+
+    @contextmanager
+    def costing_only(name: str) -> Iterator[None]:
+        try:
+            yield
+        except StorageError:
+            raise
+        except NamzuError as error:
+            report(problems, f"{path}:{name}", None, error)
+
     with disk.reporting("import", path):
-        bundles.unpack(path, None)  # a bad bundle must leave the home as it was
+        _check(scope, path, bundles.unpack(path, None))  # a bad bundle leaves the home as it was
         with unpack.staged(scope.home, path, in_home=not dry_run) as (sessions, files):
+            _check(scope, path, files)
             for packed in sessions if scope.tenant.id else ():
                 _check_tenant(scope, packed)
                 # It names workspaces to remove, and only undoes a spawn that was cut short.
                 packed.side_files.pop(f"/{layout.SPAWN_INTENT}", None)
+            is_backup = bundles.BACKUP in files
+            for name in backup_import.loose_files(sessions, files) if is_backup else ():
+                with costing_only(name):
+                    if not dry_run:
+                        backup_import.add_file(scope, name, files[name])
+            known = backup_import.sessions_here(scope) if is_backup else None
             for packed in sorted(sessions, key=lambda packed: packed.name.count("/")):
-                try:
-                    outcome, messages = _bring_in(scope, packed, files, dry_run)
+                with costing_only(packed.name):
+                    outcome, messages = _bring_in(scope, packed, files, known, dry_run)
                     counts.update({outcome: 1, "messages": messages})
-                except StorageError:
-                    raise
-                except NamzuError as error:
-                    report(problems, f"{path}:{packed.name}", None, error)
+                    backup_import.require_bundle(packed, files)
     return report_of(counts, problems)
+
+
+def _check(scope: Scope, path: str, files: dict[str, str]) -> None:
+    if scope.tenant.id and bundles.BACKUP in files:
+        message = f"{path} is a backup of a whole home, which only the home's owner may import"
+        raise TenantIsolationError(message, resource=path)
 
 
 def _check_tenant(scope: Scope, packed: Packed) -> None:
@@ -82,26 +104,23 @@ def _messages(path: str) -> int:
         )
 
 
-def _shared_length(ours: str, theirs: str) -> int | None:
-    """The length of the shorter file, if the longer starts with it."""
-    for left, right in zip_longest(disk.chunks(ours), disk.chunks(theirs), fillvalue=b""):
-        if not (left.startswith(right) or right.startswith(left)):
-            return None
-    return min(os.path.getsize(ours), os.path.getsize(theirs))
-
-
 def _bring_in(
-    scope: Scope, packed: Packed, files: dict[str, str], dry_run: bool
+    scope: Scope, packed: Packed, files: dict[str, str], known: set[str] | None, dry_run: bool
 ) -> tuple[str, int]:
-    place = scope.home.finder.locate(packed.id, walk=False)
+    """`known` are the ids that the home has, if they were listed."""
+    may_be_here = known is None or packed.id in known
+    place = scope.home.finder.locate(packed.id, walk=bool(known)) if may_be_here else None
+    if place and known and (place.cold or packed.is_cold):
+        return backup_import.update_cold(scope, place, packed, files, dry_run), 0
     log = place.warm().path if place else f"{scope.home.path}/{packed.name}"
     if not os.path.exists(log):
         if not dry_run:
             _add(scope, packed, files)
-        return "added", _messages(packed.log)
+        stone = packed.is_cold and digests.of(packed.log).state.tombstone
+        return "added", stone.messages if stone else _messages(packed.log)
     lock = None if dry_run else Appender.open(log, packed.id, durable=True, wait=0)
     try:
-        shared = _shared_length(log, packed.log)
+        shared = unpack.shared_length(log, packed.log)
         if shared is None:
             message = f"session {packed.id} went another way in this home, which keeps its own"
             raise DamagedDataError(message, path=log)
@@ -129,10 +148,10 @@ def _add(scope: Scope, packed: Packed, files: dict[str, str]) -> None:
                 f"session {packed.id} arrived meanwhile; import again", reason="exists"
             )
         disk.make_folders(folder)
-        if described:
+        if described and not os.path.exists(f"{folder}/{layout.PROJECT_FILE}"):
             disk.publish(f"{folder}/{layout.PROJECT_FILE}", disk.chunks(described))
             scope.home.changed(f"{folder}/{layout.PROJECT_FILE}")
-        unpack.install(scope.home, packed, log)
+        unpack.install(scope.home, backup_import.with_own_bundle(scope, packed, files), log)
 
 
 def _tenants_project(scope: Scope, packed: Packed, described: str | None) -> ProjectLog:

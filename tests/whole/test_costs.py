@@ -38,6 +38,7 @@ UNMEASURED = {
     "view.refresh": "it looks at every file, unless a watcher has",
     "view.rebuild": "it reads every log",
     "view.verify": "it reads every log",
+    "view.backup": "it copies every file",
     "view.watch": "it starts with a sync",
     "view.close": "it closes what is open, and reads nothing",
     "archive.retain": "it weighs every session",
