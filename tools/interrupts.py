@@ -135,6 +135,14 @@ def _with_questions(store, session, word, done):
     assert store.search(word) and store.get(session.id)
 
 
+def _with_a_second_try(store, session, word, done):
+    session.add_message(word)
+    done.append(word)
+    with session.regenerate(session.add_message(_say("first try"))) as turn:
+        turn.add_message(_say(f"{word} answer"))
+        done.append(f"{word} answer")
+
+
 def _with_a_child(store, session, word, done):
     with session.turn(word) as turn, turn.spawn("task") as child:
         done.append(word)
@@ -201,6 +209,7 @@ CHATS = {
     "chat without turns": _without_turns,
     "chat in batches": _in_a_batch,
     "chat with questions": _with_questions,
+    "chat with second tries": _with_a_second_try,
     "chat with children": _with_a_child,
 }
 SCENES = {

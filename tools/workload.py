@@ -52,6 +52,15 @@ def _spawn(session):
         turn.spawn("second child").close()
 
 
+def _going_back(action):
+    def run(store, top):
+        first = next(store.transcript(id := store.id_for(OTHER))).message_id
+        with store.resume(id) as session:
+            action(session, first)
+
+    return run
+
+
 def _damage(store, top):
     log = store.files(store.id_for(OTHER)).log
     log.write_bytes(log.read_bytes().replace(b'"one"', b'"One"'))
@@ -128,6 +137,8 @@ OPERATIONS = {
     "delete": (None, _main(lambda s: s.delete, subtree=True)),
     "move": (None, lambda store, top: store.projects.move("/work", "/moved")),
     "note": (None, lambda store, top: store.memory.create("note", "text", project="/work")),
+    "rewind": (None, _going_back(lambda session, first: session.rewind(first))),
+    "regenerate": (None, _going_back(lambda session, first: session.regenerate(first).cancel())),
     "metadata": (None, _writing(lambda session: session.set_metadata({"plan": "pro"}))),
     "annotate": (_tear_annotations, _main(lambda s: s.annotate, "score", 1)),
     "annotate first": (None, lambda store, top: store.annotate(store.id_for(OTHER), "score", 1)),

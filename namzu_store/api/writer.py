@@ -128,6 +128,41 @@ class SessionWriter(SessionDetails):
             turn.reached_its_caller = False
             raise
 
+    def rewind(self, message_id: str) -> None:
+        """End the model's context before a message. Transcripts keep the rest as a dead branch.
+
+        Args:
+            message_id: Any message of the session, also one that was compacted away.
+
+        Raises:
+            TurnStateError: A turn that you started is running, or one is paused.
+        """
+        self._writer.rewind(arguments.text(message_id, "a message's id"))
+
+    def regenerate(
+        self, message_id: str, *, model: str = "unknown", system_prompt: str | None = None
+    ) -> "Turn":
+        """Rewind, and start a turn that answers again with no new prompt.
+
+        Args:
+            message_id: The answer to give up. With a prompt's id, that stays and all after it goes.
+            model: The model that answers this time.
+            system_prompt: Kept with the turn, and not among the messages.
+
+        Raises:
+            TurnStateError: A turn that you started is running, or one is paused.
+        """
+        arguments.text(message_id, "a message's id")
+        values.label(model, "a model's name", 256)
+        arguments.optional(system_prompt, str, "a system prompt")
+        turn = self._writer.new_turn()
+        try:
+            self._writer.regenerate(turn, message_id, model, system_prompt)
+            return Turn(self._scope, self._writer, turn)
+        except BaseException:
+            turn.reached_its_caller = False
+            raise
+
     def resume_turn(self) -> "Turn":
         """Go on with the paused or interrupted turn."""
         turn = self._writer.new_turn()

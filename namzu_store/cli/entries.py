@@ -30,6 +30,14 @@ _SPEAKERS = {
 
 
 def _look(entry: Entry) -> _Look:
+    label, colour = _look_of_kind(entry)
+    is_marked = entry.abandoned and entry.kind != "notice"
+    return _Look(f"{label} (dead branch)", None) if is_marked else _Look(label, colour)
+
+
+def _look_of_kind(entry: Entry) -> _Look:
+    if entry.kind == "compaction" and entry.name:
+        return _Look(entry.name, "magenta")
     name = flat(entry.name or "tool")
     if entry.kind in ("tool_call", "tool_result"):
         arrow = "→" if entry.kind == "tool_call" else "←"

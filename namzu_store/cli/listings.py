@@ -4,11 +4,11 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
-from namzu_store import Session, TreeNode
+from namzu_store import Annotation, Session, TreeNode
 from namzu_store.cli.clock import minute, zone_name
 from namzu_store.cli.tables import print_table
 from namzu_store.cli.terminal import styled
-from namzu_store.render import costs
+from namzu_store.render import costs, labels
 from namzu_store.render.text import counted, flat
 
 SHORT_ID = 8
@@ -56,7 +56,7 @@ def print_sessions(sessions: Sequence[Session]) -> None:
     )  # fmt: skip
 
 
-def facts_of(session: Session) -> list[str]:
+def facts_of(session: Session, annotations: Sequence[Annotation] = ()) -> list[str]:
     """The lines that head `show` and `drill`."""
     edge, summary, fork = session.edge, session.summary, session.forked_from
     used = [counted(session.turns, "turn"), counted(session.messages, "message")]
@@ -78,6 +78,8 @@ def facts_of(session: Session) -> list[str]:
         "forked": fork and f"from {fork.session_id}",
         "refs": ", ".join(f"{ref.protocol}:{ref.external_id}" for ref in session.refs),
         "workspace": session.workspace and f"{session.workspace.path} ({session.workspace.kind})",
+        "metadata": labels.pairs(session.metadata.items()),
+        "annotated": labels.of_session(annotations),
         "summary": summary and f"{summary.outcome}: {summary.text}",
         "bundle": session.bundle,
         "log": session.log_path,

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 COMMANDS = (
     "rebuild", "sync", "watch", "verify", "repair",
     "ls", "drill", "tree", "show", "search", "stats", "sql",
-    "rename", "tag", "fork", "checkpoints", "move-project",
+    "rename", "tag", "annotate", "fork", "checkpoints", "move-project",
     "backup", "archive", "restore", "prune", "rm",
     "import", "service", "resume", "export", "serve", "mcp", "demo",
 )  # fmt: skip

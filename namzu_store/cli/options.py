@@ -10,6 +10,7 @@ from namzu_store.cli.listings import SHORT_ID
 from namzu_store.cli.settings import Settings, zone_value
 from namzu_store.dialects.times import moment
 from namzu_store.dialects.zones import UTC_ZONE
+from namzu_store.render.labels import named_value
 from namzu_store.render.text import harmless
 
 if TYPE_CHECKING:
@@ -43,6 +44,18 @@ def time_value(ctx: click.Context, _: click.Parameter, given: str | None) -> str
         return None if given is None else moment(given, zone)
     except InvalidInputError as error:
         raise click.BadParameter(str(error)) from None
+
+
+def _named_values(_: click.Context, option: click.Parameter, given: list[str]) -> dict[str, Any]:
+    found = {}
+    for typed in given:
+        name, value = named_value(typed)
+        if name in found:
+            raise click.BadParameter(f"{name!r} is given twice")
+        if name == typed and option.name == "metadata":
+            raise click.BadParameter(f"{name!r} has no value; give KEY=VALUE")
+        found[name] = value
+    return found
 
 
 id_argument = click.argument("id", shell_complete=_complete_id)
@@ -90,7 +103,24 @@ def filter_options(*, everything: bool) -> Callable[[Command], Command]:
         click.option("--repo", metavar="DIR", help="A checkout, with subfolders and worktrees."),
         click.option("--tool", help="A tool that it called."),
         click.option("--failed-tool", help="A tool that failed in it."),
-        click.option("--tag"),
+        click.option(
+            "--tag", multiple=True, help="A tag that it has. Repeat it to ask for several."
+        ),
+        click.option(
+            "--metadata",
+            multiple=True,
+            metavar="KEY=VALUE",
+            callback=_named_values,
+            help="A field of its metadata. VALUE is JSON, or else text.",
+        ),
+        click.option(
+            "--annotation",
+            "annotations",
+            multiple=True,
+            metavar="NAME[=VALUE]",
+            callback=_named_values,
+            help="An annotation of it or of one of its messages.",
+        ),
         click.option("--thread"),
         click.option(
             "--since", callback=time_value, help="An age (7d, 12h), a date, today or yesterday."

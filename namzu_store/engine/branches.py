@@ -39,12 +39,18 @@ class Branches:
             self._reached = kept
 
     def _last_kept(self, rewind: r.Record) -> int | None:
-        """The offset of the message that it went back to; 0 for the start, None if unknown."""
+        """The offset of the message that it went back to, or the last before the one that it names.
+
+        0 for the start, and None if unknown.
+        """
         if isinstance(rewind, r.Compaction):
             last = rewind.kept_message_ids[-1] if rewind.kept_message_ids else None
             if last is None and rewind.summary:
                 return None
         elif isinstance(rewind, r.Audit) and rewind.fact:
+            before = rewind.fact.get("before")
+            if before and (first_dead := self._outline.later(MESSAGE, str(before))):
+                return first_dead - 1
             last = rewind.fact.get("to")
         else:
             return None

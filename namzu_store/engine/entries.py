@@ -206,6 +206,12 @@ def _event_entries(log: str, seq: int, record: r.Record) -> Iterator[Entry]:
             yield entry("notice", f"The turn failed: {record.error}", is_error=True)
         case r.TurnPaused():
             yield entry("notice", f"Paused: {record.reason}")
+        case r.DecisionResolved(resolver=who):
+            by = f" by {who.id or f'the {who.kind}'}" if who else ""
+            verdict = _shown((record.decision or {}).get("action"))
+            yield entry("notice", f"Decided{by}: {verdict}")
+        case r.DecisionExpired():
+            yield entry("notice", "The decision expired without an answer.")
         case r.TurnResuming():
             yield entry("notice", "Resumed.")
         case r.CheckpointWritten():

@@ -1,5 +1,6 @@
 """Reads a session's messages, turns and data back from its log."""
 
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
@@ -101,6 +102,11 @@ def _ends_of_fold(log: LogFile, size: int) -> Iterator[tuple[list[fold.Slot], bo
             yield [slot for slot in fold.fold(reversed(tail)) if slot.message_id], False
             wanted = 2 * len(tail)
     yield fold.fold(reversed(tail)), True
+
+
+def whole_fold(log: LogFile) -> list[fold.Slot]:
+    """Read back from the end, no further than the last compaction needs."""
+    return next(_ends_of_fold(log, sys.maxsize))[0]
 
 
 def _window(log: LogFile, slots: list[fold.Slot], is_whole: bool, size: int) -> list[Body] | None:

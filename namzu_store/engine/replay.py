@@ -24,7 +24,7 @@ def prepare(
         whole = at_message is not None or checkpoint == "emergency"
         point = None if whole else checkpoints.named(log, checkpoint)
         through = point.through_seq if point else _seq_of(log, at_message)
-        bodies = reading.load(log.path, fold.fold(_up_to(log, through)))
+        bodies = reading.load(log.path, fold.fold(up_to(log, through)))
     mutations = tuple(
         msgspec.structs.replace(given, content=values.plain(given.content, "a mutation's content"))
         for given in mutations
@@ -47,7 +47,7 @@ def _seq_of(log: LogFile, message: str | int | None) -> int:
     raise NotFoundError(f"{log.path} has no message {message!r}")
 
 
-def _up_to(log: LogFile, seq: int) -> Iterator[r.Record]:
+def up_to(log: LogFile, seq: int) -> Iterator[r.Record]:
     """With later replacements too: going back must not bring back what a guardrail removed."""
     for record in log.records():
         if record.seq <= seq or (type(record) is r.MessageReplaced and record.reason != "pin-slot"):

@@ -107,9 +107,9 @@ class RunningTurn:
             self._in_step = journal.setbacks
         return message_id
 
-    def replace(self, message_id: str, body: Body, replacement: Draft) -> None:
+    def replace(self, message_id: str, body: Body, *records: Draft) -> None:
         self._begin_change()
-        self._journal.write(replacement)
+        self._journal.write(*records)
         self._take_replacement(message_id, body)
         self._in_step = self._journal.setbacks
 

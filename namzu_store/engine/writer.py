@@ -5,11 +5,10 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from namzu_store.dialects import text
-from namzu_store.engine import checkpoints, family, reading
+from namzu_store.engine import checkpoints, family, reading, rewinding
 from namzu_store.engine.home import Home
 from namzu_store.engine.journal import Journal
 from namzu_store.engine.running_turn import RunningTurn
-from namzu_store.errors import NotFoundError
 from namzu_store.format import drafts, ids, rules
 from namzu_store.format import records as r
 from namzu_store.format.chain import Draft
@@ -106,6 +105,32 @@ class Writer:
             self._keep(turn)
             return turn.add(prompt, *before, started, message_id=prompt_id)
 
+    def _require_no_turn(self, action: str) -> None:
+        """But for one that `ending_records` closes."""
+        self.journal.appender.require_open()
+        self._give_up_lost_turn()
+        mark, running = self.journal.mark, self._running()
+        if mark.phase in ("running", "paused") and not (running and running.is_implicit):
+            raise rules.refusal(mark, action)
+
+    def rewind(self, message_id: str) -> None:
+        with self.journal.lock:
+            self._require_no_turn("rewind")
+            if records := rewinding.before(self.journal, message_id):
+                self.journal.write(*self.ending_records(), *records)
+
+    def regenerate(
+        self, turn: RunningTurn, message_id: str, model: str, system_prompt: str | None
+    ) -> None:
+        """A turn must begin with a message, so this one repeats the last that is kept."""
+        with self.journal.lock:
+            self._require_no_turn("regenerate")
+            records, last_id, last = rewinding.to_answer_again(self.journal, message_id)
+            started = drafts.turn_started(turn.id, last_id, model, systemPrompt=system_prompt)
+            turn.progress.prompt_id, ending = last_id, self.ending_records()
+            self._keep(turn)
+            turn.add(last, *ending, *records, started, message_id=last_id)
+
     def _waiting_turn(self, action: str) -> str:
         """The id of the paused or interrupted turn."""
         self._give_up_lost_turn()
@@ -151,15 +176,12 @@ class Writer:
     def replace_message(self, message_id: str, body: Body, reason: str) -> None:
         journal = self.journal
         with journal.lock:
-            with journal.read() as log:
-                messages = (x for x, _ in log.backwards() if isinstance(x, r.Message))
-                if not any(message.message_id == message_id for message in messages):
-                    raise NotFoundError(f"session {journal.id} has no message {message_id!r}")
-            replacement = drafts.replacement(message_id, body, reason, journal.spill)
+            records = rewinding.with_copies_replaced(journal, message_id, body)
+            records.append(drafts.replacement(message_id, body, reason, journal.spill))
             if turn := self._running():
-                turn.replace(message_id, body, replacement)
+                turn.replace(message_id, body, *records)
             else:
-                journal.write(replacement)
+                journal.write(*records)
 
     def compact(
         self, summary: list[Body], keep: list[str], keep_last: int, tokens: tuple[int, int]

@@ -8,13 +8,15 @@ from collections.abc import Callable, Mapping
 from hashlib import sha256
 from typing import Any, NamedTuple
 
+from msgspec.structs import asdict
+
 from namzu_store import values
 from namzu_store.dialects import responses, text
 from namzu_store.dialects.bodies import ROLES, tool_call
 from namzu_store.errors import InvalidInputError
 from namzu_store.format import facts, ids, sdk
 from namzu_store.format.chain import MAX_PAYLOAD, Draft
-from namzu_store.format.records import ACTOR_ID_FIELDS, UsageNote
+from namzu_store.format.records import ACTOR_ID_FIELDS, Spill, UsageNote
 from namzu_store.format.spend import NOTHING, Spend
 from namzu_store.model import Actor, Body, ExternalRef
 
@@ -156,24 +158,31 @@ def tool_completed(
 
 
 def compaction(
-    summary: list[Body],
+    summary: list[Body] | Spill,
     through_seq: int,
     keep: list[str],
     spill: Spiller,
     strategy: str,
     tokens: tuple[int, int] = (0, 0),
+    most_inline: int = MAX_PAYLOAD,
 ) -> Draft:
     compaction_id = ids.new_id()
     key = f"compaction:{compaction_id}"
-    summary = [sdk.wrap(body) for body in summary]
-    fits = _fits([summary, keep])
+    stored: object
+    if isinstance(summary, Spill):
+        stored = asdict(summary) | {"manifest": f"{summary.path}.manifest.json"}
+    else:
+        stored = [sdk.wrap(body) for body in summary]
+        data = values.dumps(stored)
+        if len(data) > most_inline or not _fits([stored, keep]):
+            stored = spill(Spilled(key, "messages", data), key)
     return record(
         "compaction",
         compactionId=compaction_id,
         strategy=strategy,
         trigger="manual",
         replacesSeqRange=[1, through_seq],
-        summary=summary if fits else spill(Spilled(key, "messages", values.dumps(summary)), key),
+        summary=stored,
         keptMessageIds=keep,
         tokensBefore=tokens[0],
         tokensAfter=tokens[1],

@@ -18,7 +18,7 @@ from namzu_store.model import Body
 
 REWIND = "rewind"
 BRANCH = "branch"
-"""The strategy of an import's compaction that only leaves dead branches out of the context."""
+"""The strategy of a compaction that only leaves dead branches out of the context."""
 
 Source = Body | list[Body] | Spill | None
 """A body, a compaction's bodies, or where they were spilled. None: the record had no body."""

@@ -7,6 +7,7 @@ from msgspec import UNSET, Meta, Struct, UnsetType
 from namzu_store import StatsGroup, Status
 from namzu_store.dialects.times import moment
 from namzu_store.dialects.zones import Zone
+from namzu_store.render.labels import named_value
 
 Text = str | UnsetType
 Number = Annotated[int, Meta(ge=0, le=2**53)]
@@ -43,6 +44,8 @@ class Filtered(Arguments, kw_only=True):
     branch: Annotated[Text, _about("A git branch that it was on.")] = UNSET
     status: Annotated[Status | UnsetType, _about("The session's status.")] = UNSET
     tag: Annotated[Text, _about("A tag that it has.")] = UNSET
+    metadata: Annotated[Text, _about("A field of its metadata, such as plan=pro.")] = UNSET
+    annotations: Annotated[Text, _about("Feedback on it, such as thumbs=down or thumbs.")] = UNSET
     thread: Annotated[Text, _about("The name of a thread that it is in.")] = UNSET
     children: Annotated[bool, _about("Take in the sessions of sub-agents.")] = True
     archived: Annotated[bool, _about("Take in archived sessions.")] = True
@@ -51,6 +54,9 @@ class Filtered(Arguments, kw_only=True):
         """Those that were given, as the library takes them."""
         given = {name: getattr(self, name) for name in Filtered.__struct_fields__}
         given["session"] = session
+        for name in ("metadata", "annotations"):
+            if given[name] is not UNSET:
+                given[name] = dict([named_value(given[name])])
         return {
             name: moment(value, zone) if name in ("since", "until") else value
             for name, value in given.items()

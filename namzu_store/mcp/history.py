@@ -13,7 +13,7 @@ from namzu_store.mcp.quoting import field
 from namzu_store.render import costs
 from namzu_store.render.text import counted, minute
 from namzu_store.render.tools import readable
-from namzu_store.render.transcript import heading_of
+from namzu_store.render.transcript import marked_heading_of
 
 T = TypeVar("T")
 
@@ -59,7 +59,7 @@ class History(NamedTuple):
         said = self.screened(entry.text)
         if (laid_out := readable(replace(entry, text=said))) != said:
             said = self.screened(laid_out)
-        return f"{self.screened(heading_of(entry))}: {said}"
+        return f"{self.screened(marked_heading_of(entry))}: {said}"
 
     def message(self, session_id: str, seq: int) -> Message | None:
         """What `show ID#SEQ` marks. Its number is another if the line's text shows elsewhere."""

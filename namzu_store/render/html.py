@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from namzu_store.dialects.images import Image
 from namzu_store.dialects.zones import UTC_ZONE
 from namzu_store.model import Session, TreeNode
-from namzu_store.render import blocks, templating, timeline
+from namzu_store.render import blocks, labels, templating, timeline
 from namzu_store.render.costs import Cost
 from namzu_store.render.links import Links
 from namzu_store.render.transcript import Transcript
@@ -39,11 +39,12 @@ def page(nodes: list[TreeNode], transcripts: list[Transcript]) -> Iterator[str]:
     for node in nodes:
         children.setdefault(node.session.parent_id, []).append(node.session)
 
-    def sections() -> Iterator[tuple[TreeNode, Links, Iterator[blocks.Block]]]:
-        for node, own_turns, entries in transcripts:
+    def sections() -> Iterator[tuple[TreeNode, str, Links, Iterator[blocks.Block]]]:
+        for node, own_turns, entries, annotations in transcripts:
             key = node.session.id
-            flow = blocks.arranged(entries, own_turns, children.get(key, ()))
-            yield node, _Anchors(key, turns), flow
+            shown = labels.annotated(entries, annotations)
+            flow = blocks.arranged(shown, own_turns, children.get(key, ()))
+            yield node, labels.of_session(annotations), _Anchors(key, turns), flow
 
     stream = (templating.environment().get_template("export.html")).stream(
         style=templating.style(),

@@ -8,7 +8,7 @@ import jinja2
 
 from namzu_store.dialects import images, text
 from namzu_store.model import Entry
-from namzu_store.render import calls, costs, markup, wording
+from namzu_store.render import calls, costs, labels, markup, wording
 from namzu_store.render.text import counted, printable
 from namzu_store.render.transcript import heading_of
 
@@ -74,6 +74,8 @@ def environment(*packages: str) -> jinja2.Environment:
         "duration": wording.duration,
         "folded": _folded,
         "heading": heading_of,
+        "pairs": labels.pairs,
+        "of_session": labels.of_session,
         "images": images.of_body,
         "markdown": markup.markdown,
         "one_line": _one_line,

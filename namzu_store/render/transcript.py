@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from namzu_store.model import Entry, TreeNode, TurnInfo
-from namzu_store.render import costs
+from namzu_store.model import Annotation, Entry, TreeNode, TurnInfo
+from namzu_store.render import costs, labels
 
 ONE_LINERS = ("child", "notice", "damage")
 _HEADINGS = {
@@ -22,6 +22,7 @@ class Transcript(NamedTuple):
     node: TreeNode
     turns: list[TurnInfo]
     entries: Iterable[Entry]
+    annotations: list[Annotation]
 
 
 def heading_of(entry: Entry) -> str:
@@ -32,7 +33,12 @@ def heading_of(entry: Entry) -> str:
     return " ".join(filter(None, (heading, entry.name, "(failed)" * failed)))
 
 
-def facts(node: TreeNode) -> list[tuple[str, str]]:
+def marked_heading_of(entry: Entry) -> str:
+    """For text, which has no other way to show a dead branch."""
+    return heading_of(entry) + " (dead branch)" * entry.abandoned
+
+
+def facts(node: TreeNode, annotations: list[Annotation]) -> list[tuple[str, str]]:
     s = node.session
     known = {
         "Session": s.id,
@@ -42,6 +48,8 @@ def facts(node: TreeNode) -> list[tuple[str, str]]:
         "Tokens": f"{s.tokens:,}",
         "Cost": costs.shown(s),
         "Tags": ", ".join(s.tags),
+        "Metadata": labels.pairs(s.metadata.items()),
+        "Annotations": labels.of_session(annotations),
         "Summary": s.summary.text if s.summary else "",
     }
     return [(name, fact) for name, fact in known.items() if fact]

@@ -33,4 +33,5 @@ def transcripts_of(
 
     for node in nodes:
         turns = screen.passed(store.turns(node.session.id), node.session.id)
-        yield Transcript(node, turns, entries(node.session))
+        annotations = screen.passed(store.annotations(node.session.id), node.session.id)
+        yield Transcript(node, turns, entries(node.session), annotations)

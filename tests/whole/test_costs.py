@@ -245,6 +245,14 @@ def replacing(h):
     return on(writer, writer.add_message("wrong"), say("right"))
 
 
+def going_back(h):
+    """It costs what the context holds, which a compaction has made short here."""
+    writer = h.writer(h.compacted_often)
+    writer.compact("again")
+    writer.add_message("question")
+    return on(writer, writer.add_message(say("answer")))
+
+
 def with_a_checkpoint_more(h):
     writer = h.writer(h.long)
     with writer.turn("more") as turn:
@@ -284,6 +292,8 @@ WRITING = {
     "writer.summarize": lambda h: on(h.writer(), "done"),
     "writer.compact": lambda h: on(h.writer(h.compacted_often), "again", keep_last=1),
     "writer.replace_message": replacing,
+    "writer.rewind": going_back,
+    "writer.regenerate": going_back,
     "writer.resume_turn": resuming,
     "writer.abandon_turn": lambda h: on(paused(h)[0]),
     "writer.resolve_decision": resolving,

@@ -8,13 +8,14 @@ from itertools import chain
 
 import click
 
-from namzu_store import Entry, Excerpt, View
+from namzu_store import Annotation, Entry, Excerpt, View
 from namzu_store.cli import terminal
 from namzu_store.cli.entries import MARK, in_full
 from namzu_store.cli.listings import SHORT_ID, facts_of
 from namzu_store.cli.options import id_argument, json_option
 from namzu_store.cli.settings import Settings
 from namzu_store.cli.terminal import styled
+from namzu_store.render.labels import annotated
 
 _CONTEXT, _WIDER = 5, 20
 
@@ -30,12 +31,14 @@ def _more(which: str, id: str, seq: int, context: int) -> str:
     return "\n" + styled(f"… {which}: {command}", dim=True) + "\n"
 
 
-def _around(id: str, excerpt: Excerpt, context: int, full: bool) -> Iterator[str]:
+def _around(
+    id: str, excerpt: Excerpt, context: int, full: bool, notes: list[Annotation]
+) -> Iterator[str]:
     """Up to the end of the marked entries, which are never shortened."""
     if excerpt.has_earlier:
         yield _more("earlier", id, excerpt.before[0].seq if context else excerpt.seq, context)
-    yield from in_full(excerpt.before, whole_tools=full)
-    yield from in_full(excerpt.entries, whole_tools=True, marked=True)
+    yield from in_full(annotated(excerpt.before, notes), whole_tools=full)
+    yield from in_full(annotated(excerpt.entries, notes), whole_tools=True, marked=True)
     if not excerpt.entries:
         yield f"{MARK} #{excerpt.seq} has nothing to show.\n"
 
@@ -81,25 +84,28 @@ def show(
         raise click.UsageError("--context needs a line to be around: give ID#SEQ, with no space")
     context, full = _CONTEXT if context is None else context, full or not sys.stdout.isatty()
     session = view.get(id)
-    text: Iterable[str] = [line + "\n" for line in facts_of(session)] if session else []
+    notes = view.annotations(session.id) if session else []
+    text: Iterable[str] = [line + "\n" for line in facts_of(session, notes)] if session else []
     entries: Iterable[Entry] = []
     about: dict[str, object] = {}
     if session and session.status == "archived":
         text = [*text, "\nIt is in cold storage; `namzu-index restore` brings it back.\n"]
     elif seq is None:
         entries = view.transcript(id, follow=follow)
-        text = chain(text, in_full(entries, whole_tools=full))
+        text = chain(text, in_full(annotated(entries, notes), whole_tools=full))
     else:
         found, short = view.excerpt(id, seq, context), session.id[-SHORT_ID:] if session else id
         rest = view.transcript(id, after=found.seq, follow=True) if follow else found.after
         entries = chain(found.before, found.entries, rest)
         about = {"seq": found.seq, "has_earlier": found.has_earlier, "has_later": found.has_later}
-        text = chain(text, _around(short, found, context, full), in_full(rest, whole_tools=full))
+        text = chain(text, _around(short, found, context, full, notes))
+        text = chain(text, in_full(annotated(rest, notes), whole_tools=full))
         if found.has_later and not follow:
             last = found.after[-1].seq if context else found.seq
             text = chain(text, [_more("later", short, last, context)])
     if as_json and not follow:
-        terminal.print_json({"session": session, "entries": list(entries), **about})
+        whole = {"session": session, "annotations": notes, "entries": list(entries)}
+        terminal.print_json(whole | about)
     elif not follow and sys.stdout.isatty():
         click.echo_via_pager(text)
     else:

@@ -10,12 +10,13 @@ from namzu_store.render.transcript import Transcript
 def parts(
     nodes: list[TreeNode], shown: list[TreeNode], transcripts: Iterable[Transcript]
 ) -> Iterator[str]:
-    for number, (node, turns, entries) in enumerate(transcripts):
+    for number, (node, turns, entries, annotations) in enumerate(transcripts):
         facts = {
             "session": node.session,
             "total_tokens": node.total_tokens,
             "total_cost": node.total_cost,
             "turns": turns,
+            "annotations": annotations,
         }
         yield ",\n" if number else '{"sessions":[\n'
         yield values.dumps(facts).decode()[:-1] + ',"entries":['

@@ -3,15 +3,16 @@
 from collections.abc import Iterable, Iterator
 
 from namzu_store.model import Entry, TreeNode
+from namzu_store.render.labels import annotated
 from namzu_store.render.markdown import fenced, inline, quoted
 from namzu_store.render.tools import readable
-from namzu_store.render.transcript import ONE_LINERS, Transcript, facts, heading_of
+from namzu_store.render.transcript import ONE_LINERS, Transcript, facts, marked_heading_of
 
 _WRITTEN_AS_MARKDOWN = ("answer", "reasoning", "compaction")
 
 
 def _entry(entry: Entry) -> str:
-    heading = inline(heading_of(entry))
+    heading = inline(marked_heading_of(entry))
     if entry.kind in ONE_LINERS:
         return f"*{heading}: {inline(entry.text)}*\n\n"
     said = quoted(entry.text) if entry.kind in _WRITTEN_AS_MARKDOWN else fenced(readable(entry))
@@ -21,7 +22,8 @@ def _entry(entry: Entry) -> str:
 def parts(
     nodes: list[TreeNode], shown: list[TreeNode], transcripts: Iterable[Transcript]
 ) -> Iterator[str]:
-    for node, _, entries in transcripts:
+    for node, _, entries, annotations in transcripts:
         yield f"{'#' * min(node.level + 1, 6)} {inline(node.session.title or 'Untitled')}\n\n"
-        yield "".join(f"- {name}: {inline(fact)}\n" for name, fact in facts(node)) + "\n"
-        yield from map(_entry, entries)
+        yield from (f"- {name}: {inline(fact)}\n" for name, fact in facts(node, annotations))
+        yield "\n"
+        yield from map(_entry, annotated(entries, annotations))

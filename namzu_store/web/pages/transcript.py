@@ -3,7 +3,7 @@
 from starlette.responses import Response
 
 from namzu_store import Session
-from namzu_store.render import blocks
+from namzu_store.render import blocks, labels
 from namzu_store.render.costs import Cost
 from namzu_store.web import heading, links, paging, searching
 from namzu_store.web.visit import Visit
@@ -42,7 +42,11 @@ def page(visit: Visit) -> Response:
         **head._asdict(),
         page=shown,
         blocks=blocks.arranged(
-            shown.entries, turns, drill.children, since=shown.since, is_last=shown.is_last
+            labels.annotated(shown.entries, head.annotations),
+            turns,
+            drill.children,
+            since=shown.since,
+            is_last=shown.is_last,
         ),
         links=links.Pages(session.id, target.seq if target else None),
         at_end=before == paging.END,
