@@ -70,6 +70,7 @@ class SessionWriter(_Writing[plain.SessionWriter]):
 
     turn = opens(plain.SessionWriter.turn, _turn_of, call_off)
     resume_turn = opens(plain.SessionWriter.resume_turn, _turn_of, call_off)
+    regenerate = opens(plain.SessionWriter.regenerate, _turn_of, call_off)
     spawn = opens(plain.SessionWriter.spawn, writer_of, call_off)
     abandon_turn = changes(plain.SessionWriter.abandon_turn)
     add_data = changes(plain.SessionWriter.add_data)
@@ -82,6 +83,7 @@ class SessionWriter(_Writing[plain.SessionWriter]):
     rename = changes(plain.SessionWriter.rename)
     replace_message = changes(plain.SessionWriter.replace_message)
     resolve_decision = changes(plain.SessionWriter.resolve_decision)
+    rewind = changes(plain.SessionWriter.rewind)
     set_archived = changes(plain.SessionWriter.set_archived)
     set_locked = changes(plain.SessionWriter.set_locked)
     set_metadata = changes(plain.SessionWriter.set_metadata)

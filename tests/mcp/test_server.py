@@ -68,6 +68,15 @@ def test_find_a_fix_and_read_around_it_and_nothing_is_written(store, home, ask):
     assert files_of(home) == before
 
 
+def test_feedback_finds_a_session_and_its_dead_branch_is_marked(store, ask):
+    chat(store)
+    with store.create_session(metadata={"seats": 5}) as session:
+        session.rewind(session.add_message("typo"))
+    store.annotate(session.id, "thumbs", "down")
+    assert ids(ask("list_sessions", metadata="seats=5", annotations="thumbs")) == [session.id]
+    assert "> User (dead branch): typo" in ask("read_session", session_id=session.id)
+
+
 @pytest.mark.slow
 def test_following_the_notes_gives_everything_once(store, ask):
     long = talk(store, [f"word {number} " + "filler\n" * 500 for number in range(30)])

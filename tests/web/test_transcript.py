@@ -178,3 +178,13 @@ def test_a_parents_head_and_row_give_the_cost_of_its_whole_tree(store, site):
             inner.add_usage(prompt_tokens=1, cost=2)
     assert site.page(f"/sessions/{session.id}").one(".facts").texts("dd")[3:5] == ["$1.00", "$3.00"]
     assert site.page("/").one(".family").text == "1 sub-agent · $3.00 in all"
+
+
+def test_metadata_and_annotations_show_as_text(store, site):
+    id = chat(store, metadata={"plan": "<b>pro</b>"})
+    *_, answer = store.transcript(id)
+    store.annotate(id, "thumbs", "up", message_id=answer.message_id)
+    store.annotate(id, "score", 4)
+    page = site.page(f"/sessions/{id}")
+    assert "plan=<b>pro</b>" in page.one("#head").text and "score=4" in page.one("#head").text
+    assert "Annotated: thumbs=up" in page.one("#flow").text
