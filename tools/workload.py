@@ -54,9 +54,9 @@ def _spawn(session):
 
 def _going_back(action):
     def run(store, top):
-        first = next(store.transcript(id := store.id_for(OTHER))).message_id
+        first, _ = store.transcript(id := store.id_for(OTHER))
         with store.resume(id) as session:
-            action(session, first)
+            action(session, first.message_id)
 
     return run
 

@@ -197,7 +197,9 @@ class Where:
         rows = f"FROM _annotated WHERE {' AND '.join(f'{column} = ?' for column in given)}"
         # The plus keeps SQLite on the index by session.
         each = f"SELECT 1 {rows.replace('tenant_id', '+tenant_id')} AND session_id = s.id"
-        self._among(db, f"SELECT file {rows}", [*given.values()], f"{each} AND file = s.file")
+        self._among(
+            db, f"SELECT DISTINCT file {rows}", [*given.values()], f"{each} AND file = s.file"
+        )
 
     def _among(
         self, db: apsw.Connection, having: str, given: Sequence[Any], each: str | None = None
