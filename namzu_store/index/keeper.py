@@ -176,6 +176,13 @@ class Index:
         """Write the real index, however long that must wait. None: there was nothing to do."""
         return self._sync(scope, tables.LONG_WAIT, afresh, progress)
 
+    def sync_if_free(self, paths: Collection[str]) -> bool:
+        """For work that can also be done later. False if the real index cannot be written now."""
+        with suppress(IndexUnavailableError):
+            self._sync(paths, 0)
+            return True
+        return False
+
     def _sync(
         self,
         scope: changes.Scope,

@@ -29,7 +29,7 @@ _START = (
 )
 _HEADER = 8
 # So that a worker has work, and room for its results, while the caller is busy with one.
-_JOBS_AHEAD = 3
+_JOBS_AHEAD = 4
 _PIPE_BYTES = 1 << 20
 _WAITING_RESULTS = 16
 _LAST_WORDS = 1 << 16
@@ -45,15 +45,17 @@ def cores() -> int:
 
 
 def fan_out(
-    function: Callable[[Job], Iterator[Result]], jobs: Sequence[Job], *, waits: bool = False
+    function: Callable[[Job], Iterator[Result]],
+    jobs: Sequence[Job],
+    meanwhile: Callable[[], bool] = bool,
 ) -> Iterator[Result]:
     """Each job's results come in order; those of different jobs are mixed.
 
-    A worker's error is raised here. However this ends, no worker is left. If the function
-    `waits` for the disk, one more worker uses the core meanwhile.
+    A worker's error is raised here. However this ends, no worker is left. Whenever no result is
+    ready, `meanwhile` may do a short piece of the caller's own work, and says whether it did.
     """
-    count = min(cores() + waits, len(jobs))
-    if min(cores(), count) < 2 or not sys.executable or getattr(sys, "frozen", False):
+    count = min(cores(), len(jobs))
+    if count < 2 or not sys.executable or getattr(sys, "frozen", False):
         for job in jobs:
             yield from function(job)
         return
@@ -68,7 +70,7 @@ def fan_out(
             for _ in range(count):
                 processes.append(start())
             todo = (pickle.dumps((function, job)) for job in jobs)
-            for frame in _exchange([_Worker(process) for process in processes], todo):
+            for frame in _exchange([_Worker(process) for process in processes], todo, meanwhile):
                 if isinstance(result := pickle.loads(frame), BaseException):
                     raise result
                 yield result
@@ -145,7 +147,9 @@ class _Worker:
             warn(line)
 
 
-def _exchange(workers: list[_Worker], todo: Iterator[bytes]) -> Iterator[bytearray]:
+def _exchange(
+    workers: list[_Worker], todo: Iterator[bytes], meanwhile: Callable[[], bool]
+) -> Iterator[bytearray]:
     frames: deque[bytearray] = deque()
     while True:
         for ahead in range(_JOBS_AHEAD):
@@ -156,21 +160,25 @@ def _exchange(workers: list[_Worker], todo: Iterator[bytes]) -> Iterator[bytearr
         if not (busy or frames):
             break
         # Empty the pipes before handing over a result: a full one stops its worker.
-        if len(frames) >= _WAITING_RESULTS or not _move_bytes(busy, frames):
+        if len(frames) < _WAITING_RESULTS and _move_bytes(busy, frames, wait=False):
+            continue
+        if frames:
             yield frames.popleft()
+        elif not meanwhile():
+            _move_bytes(busy, frames, wait=True)
     for worker in workers:
         worker.pass_on_warnings()
 
 
-def _move_bytes(workers: list[_Worker], frames: deque[bytearray]) -> bool:
-    """Whether any pipe was ready. Waits for one if there are no frames."""
+def _move_bytes(workers: list[_Worker], frames: deque[bytearray], *, wait: bool) -> bool:
+    """Whether any pipe was ready."""
     poll = select.poll()
     for worker in workers:
         poll.register(worker.stdout, select.POLLIN)
         poll.register(worker.stderr, select.POLLIN)
         if worker.unsent:
             poll.register(worker.stdin, select.POLLOUT)
-    ready = dict(poll.poll(0 if frames else None))
+    ready = dict(poll.poll(None if wait else 0))
     for worker in workers:
         if worker.stdin in ready:
             worker.send()

@@ -33,6 +33,7 @@ from namzu_store.transfer.importers.events import (
     WaitingTitle,
 )
 from namzu_store.transfer.importers.source import Source, Unit
+from namzu_store.transfer.indexing import Backlog
 from namzu_store.transfer.recording import merged, projects, titles
 from namzu_store.transfer.recording.sessions import SessionImport
 from namzu_store.transfer.recording.stored import REVISION
@@ -46,7 +47,6 @@ SOURCES: tuple[SourceName, ...] = (*PROGRAMS, "bundle")
 
 _WORTH_WORKERS = 8 << 20
 _BYTES_A_JOB = 4 << 20
-_INDEXED_AT_ONCE = 256 << 20
 
 
 class _Seen(msgspec.Struct, array_like=True):
@@ -81,20 +81,6 @@ class _Job(NamedTuple):
     source: str
     units: list[tuple[Unit, int]]
     options: _Options
-
-
-class _Indexer:
-    """Indexes finished sessions, so many at a time that all cores share in reading them."""
-
-    def __init__(self, scope: Scope) -> None:
-        self._index, self._logs, self._size = scope.home.index, list[str](), 0
-
-    def add(self, logs: list[str], size: int) -> None:
-        self._logs += logs
-        self._size += size
-        if self._size >= _INDEXED_AT_ONCE:
-            self._index.sync(self._logs)
-            self._logs, self._size = [], 0
 
 
 def _source(name: str) -> Source:
@@ -200,10 +186,11 @@ def _import_history(
             problems += seen.problems
         else:
             changed[unit.name] = unit, signature
-    indexer = _Indexer(scope)
+    backlog = Backlog(scope.home.index)
     try:
         total, done = sum(_size(unit) for unit, _ in changed.values()), 0
-        for result in _run(scope, source, changed, cache, total, options) if changed else ():
+        results = _run(scope, source, changed, cache, total, options, backlog) if changed else ()
+        for result in results:
             if before := cache.get(result.name):  # it may have been read from a bookmark
                 result.seen.waiting_titles |= before.waiting_titles
             counts += result.counts
@@ -213,7 +200,7 @@ def _import_history(
                 cache[result.name] = result.seen
             done += result.size
             if not dry_run:
-                indexer.add(result.seen.logs, result.size)
+                backlog.add(result.seen.logs, result.size)
             if progress:
                 progress(done, total)
     finally:
@@ -245,6 +232,7 @@ def _run(
     cache: dict[str, _Seen],
     total: int,
     options: _Options,
+    backlog: Backlog,
 ) -> Iterator[_Done]:
     waiting = {key: text for seen in cache.values() for key, text in seen.waiting_titles.items()}
     earlier = StoredImports(scope, waiting)
@@ -261,7 +249,7 @@ def _run(
         return (done for units in batches for done in _import(scope, source, units, options))
     store = scope.home.path, scope.home.index.path, scope.home.durable, scope.tenant
     jobs = [_Job(*store, source, units, options) for units in batches]
-    return workers.fan_out(_work, jobs, waits=not options.dry_run)
+    return workers.fan_out(_work, jobs, backlog.step)
 
 
 _workers_store = lru_cache(maxsize=1)(open_home)  # what it learns of the home serves the next job
