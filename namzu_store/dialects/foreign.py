@@ -32,7 +32,7 @@ def text(holder: object, *keys: str) -> str | None:
     """The non-empty string at a path of keys, if there is one."""
     for key in keys:
         holder = holder.get(key) if isinstance(holder, dict) else None
-    return values.scrub(holder[:4000]) if holder and isinstance(holder, str) else None
+    return values.scrub(holder[:4000]) if isinstance(holder, str) and holder else None
 
 
 def name(holder: object, *keys: str) -> str | None:

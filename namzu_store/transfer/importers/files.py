@@ -2,9 +2,11 @@
 
 import os
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache, partial
+from io import BytesIO
+from itertools import accumulate, count
 from typing import IO, Any, Generic, TypeVar
 
 import msgspec
@@ -132,14 +134,26 @@ def records(
                 return
 
 
-def in_runs(found: Iterable[Record[T]], until: int) -> Iterator[list[Record[T]]]:
-    """Those that start before an offset, many at a time.
+def runs(
+    path: str, shape: type[T], problems: list[Problem], since: Position, until: int
+) -> Iterator[list[Record[T]]]:
+    """The `records` that start before an offset, many at a time.
 
     Steps that each take a whole run are a tenth faster than steps that take turns at each record,
     since their code stays in the processor's caches.
     """
-    run: list[Record[T]] = []
-    for record in found:
+    decode, offset, number = _decoder(shape).decode, since.offset, since.line
+    with open(path, "rb", buffering=0) as file, suppress(ValueError, RecursionError):
+        while offset < until:
+            data = os.pread(file.fileno(), min(_BYTES_A_RUN, until - offset), offset)
+            lines = BytesIO(data[: data.rfind(b"\n") + 1]).readlines()
+            if not lines:
+                break
+            places = [*zip(accumulate(map(len, lines), initial=offset), count(number))]
+            yield [*map(Record, map(decode, lines), places, places[1:])]
+            offset, number = places[-1]
+    run: list[Record[T]] = []  # from here on, lines are odd, very long or unfinished
+    for record in records(path, shape, problems, Position(offset, number)):
         if record.start[0] >= until:
             break
         run.append(record)

@@ -110,8 +110,8 @@ class _Pass:
         plan, transcript = self._plan, self._transcript
         since = self._saved.position if self._saved else files.START
         new_from, end = self._saved.end.offset if self._saved else 0, (since.offset, since.line)
-        records = files.records(plan.path, Line, self._problems, since)
-        for run in files.in_runs(records, plan.end):  # the rest was written since the plan was made
+        # What follows the plan's end was written since that was made.
+        for run in files.runs(plan.path, Line, self._problems, since, plan.end):
             for record in run:
                 line, end = record.value, record.end
                 if line.type not in kinds.IN_TREE:
