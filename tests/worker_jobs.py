@@ -12,6 +12,12 @@ def repeat(job):
         yield text, number
 
 
+def wait_for(path):
+    while not os.path.exists(path):
+        time.sleep(0.001)
+    yield path
+
+
 class Unpicklable(Exception):
     def __init__(self, one, two):
         super().__init__(one + two)

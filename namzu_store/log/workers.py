@@ -12,9 +12,10 @@ import pickle
 import select
 import subprocess
 import sys
+import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import IO, TypeVar, cast
 
 from namzu_store.errors import NamzuError, warn
@@ -34,6 +35,9 @@ _PIPE_BYTES = 1 << 20
 _WAITING_RESULTS = 16
 _LAST_WORDS = 1 << 16
 
+_this_thread = threading.local()
+os.register_at_fork(after_in_child=lambda: _this_thread.__dict__.clear())
+
 
 class WorkerDiedError(NamzuError):
     """A worker ended without saying why, as when the system kills it for its memory."""
@@ -42,6 +46,22 @@ class WorkerDiedError(NamzuError):
 def cores() -> int:
     usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return usable or 1
+
+
+@contextmanager
+def kept() -> Iterator[None]:
+    """In the block, a `fan_out` that ends well leaves its workers to the next. Starting is slow."""
+    spare: list[subprocess.Popen[bytes]] = []
+    try:
+        try:
+            _this_thread.spare = spare
+            yield
+        finally:
+            _this_thread.spare = None
+            _end(spare)
+    finally:  # in case Ctrl-C cut the first short
+        _this_thread.spare = None
+        _end(spare)
 
 
 def fan_out(
@@ -61,19 +81,26 @@ def fan_out(
         return
     command, pipe = [sys.executable, "-c", _START, *sys.path], subprocess.PIPE
     processes: list[subprocess.Popen[bytes]] = []
+    spare = getattr(_this_thread, "spare", None)
 
     def start() -> "subprocess.Popen[bytes]":
         return subprocess.Popen(command, 0, None, pipe, pipe, pipe, start_new_session=True)
 
     try:
         try:
-            for _ in range(count):
+            while spare and len(processes) < count:
+                processes.append(spare[-1])
+                spare.pop()
+            while len(processes) < count:
                 processes.append(start())
             todo = (pickle.dumps((function, job)) for job in jobs)
             for frame in _exchange([_Worker(process) for process in processes], todo, meanwhile):
                 if isinstance(result := pickle.loads(frame), BaseException):
                     raise result
                 yield result
+            if spare is not None:
+                spare += processes
+                processes = []
         finally:
             _end(processes)
     finally:
@@ -96,7 +123,7 @@ class _Worker:
         self.stdin, self.stdout, self.stderr = (pipe.fileno() for pipe in pipes)
         os.set_blocking(self.stdin, False)
         if sys.platform == "linux":
-            with suppress(PermissionError):  # a user's pipes have a quota
+            with suppress(OSError):  # a user's pipes have a quota
                 fcntl.fcntl(self.stdout, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
         self.jobs, self.unsent = 0, bytearray()
         self._process, self._received, self._said = process, bytearray(), b""

@@ -100,8 +100,6 @@ def _reserving(home: Home, session_id: str) -> Iterator[None]:
     if not ids.is_derived(session_id):
         yield
         return
-    if home.finder.locate(session_id):
-        raise exists(session_id)
     with hints.reserving(home.path, session_id):
         if home.finder.locate(session_id):
             raise exists(session_id)

@@ -149,7 +149,7 @@ def import_history(
     scope, found = scope_of(store), existing_place(source, path)
     scope.home.enter()
     sweep.warn_on_import(scope.home.path)
-    with disk.reporting("import", found):
+    with disk.reporting("import", found), workers.kept():
         report = _import_history(scope, source, found, _Options(dry_run, restore_deleted), progress)
         if remember is not None and not dry_run:
             has_sessions = bool(
@@ -260,7 +260,8 @@ def _work(job: _Job) -> Iterator[_Done]:
     try:
         yield from _import(scope, job.source, job.units, job.options)
     finally:
-        scope.home.index.database.close()
+        if job.options.dry_run:  # a worker is killed in the end, which would leave SQLite's files
+            scope.home.index.database.close()
 
 
 def _owner(scope: Scope, tenant: str | None) -> Scope:

@@ -9,7 +9,7 @@ import pytest
 from namzu_store import NamzuError
 from namzu_store.log import workers
 from tests import line_interrupts
-from tests.worker_jobs import fail, repeat
+from tests.worker_jobs import fail, repeat, wait_for
 
 
 @pytest.fixture(autouse=True)
@@ -80,10 +80,33 @@ def test_a_caller_that_stops_early_ends_the_workers():
         break
 
 
+def test_the_caller_works_while_no_result_is_ready(tmp_path):
+    paths = [str(tmp_path / name) for name in "abc"]
+    todo = list(paths)
+
+    def make_one():
+        return bool(todo) and not os.mkdir(todo.pop())
+
+    assert sorted(workers.fan_out(wait_for, paths, make_one)) == paths
+
+
+def test_kept_workers_serve_the_next_call_unless_one_failed(started):
+    with workers.kept():
+        for text in "ab":
+            assert list(workers.fan_out(repeat, [(text, 1)] * 2)) == [(text, 0)] * 2
+        assert len(started) == 2
+        with pytest.raises(KeyError):
+            list(workers.fan_out(fail, ["never", "ours"]))
+        assert all_ended(started)
+        assert list(workers.fan_out(fail, ["fine"] * 2)) == ["fine"] * 2
+
+
 @pytest.mark.slow
 def test_ctrl_c_at_any_line_leaves_no_worker(started):
     def run():
-        list(workers.fan_out(repeat, [("a", 2)] * 2))
+        with workers.kept():
+            for _ in range(2):
+                list(workers.fan_out(repeat, [("a", 2)] * 2))
 
     interruptions = 0
     for _ in line_interrupts.at_each_line(workers, run):

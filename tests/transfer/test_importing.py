@@ -8,7 +8,7 @@ import pytest
 import namzu_store
 from namzu_store.transfer import import_history
 from tests.format_checker import check_home
-from tests.support import run
+from tests.support import answers, rebuilt_answers, run
 from tests.transcripts import Claude, Codex, counts, facts
 
 
@@ -83,8 +83,10 @@ def test_one_bad_line_costs_that_line_and_a_dry_run_writes_nothing(store, home, 
 
 
 @pytest.mark.slow
-def test_a_large_import_runs_in_workers(store):
+def test_a_large_import_runs_in_workers(store, home, monkeypatch):
+    monkeypatch.setattr("namzu_store.transfer.indexing._A_STEP", 1)
     for _ in range(12):
         Claude().turn("word " * 100_000).save("source")
     assert counts(import_history(store.for_tenant("t"), "claude-code", "source")) == (12, 0, 0, 0)
     assert len(store.for_tenant("t").sessions()) == 12
+    assert answers(store, ["word"]) == rebuilt_answers(home, ["word"])

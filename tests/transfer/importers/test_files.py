@@ -36,6 +36,23 @@ def test_a_file_read_on_at_every_length_gives_each_record_once(file):
     assert seen == [(1, A), (3, B), (3, A), (4, B)]
 
 
+@pytest.mark.parametrize(
+    "odd", [b"", b"\n", b"{broken\n", b"\xff\n", data(B).rstrip(), data(B) * 9]
+)
+@pytest.mark.parametrize("run_bytes", [1, 100, 1000])
+def test_runs_have_the_same_records_up_to_any_offset(file, monkeypatch, odd, run_bytes):
+    monkeypatch.setattr(files, "_BYTES_A_RUN", run_bytes)
+    file.write_bytes(data(B, A, B) + odd + data(A, B).rstrip())
+    expected, bad_lines = read(file)
+    for since in (files.START, files.position(str(file), expected[0].end)):
+        for until in range(0, file.stat().st_size + 20, 7):
+            problems = []
+            runs = files.runs(str(file), dict, problems, since, until)
+            wanted = [record for record in expected if since.offset <= record.start[0] < until]
+            assert [record for run in runs for record in run] == wanted
+        assert [problem.seq for problem in problems] == bad_lines
+
+
 def test_reading_from_the_start_of_a_record_gives_it_again(file):
     file.write_bytes(data(A) + data(B).rstrip() + data(A, B))
     records, problems = read(file)

@@ -9,7 +9,7 @@ from namzu_store.dialects import foreign
 from namzu_store.transfer.importers import files
 
 _UNIQUE_FROM = 32  # a shorter uuid is made up, and says nothing across files
-_WORTH_WORKERS = 256 << 20
+_WORTH_WORKERS = 32 << 20  # the import would start them anyway
 _FILES_A_JOB = 32
 
 
