@@ -61,6 +61,15 @@ class SessionBusyError(NamzuError):
     """Who has it, as the lease names them."""
 
 
+class NotErasedError(NamzuError):
+    """A redaction did all that it could, and the text may be left in some places."""
+
+    unreached: dict[str, str]
+    """Why, by the session's id or the file's path in the home."""
+    sessions: tuple[str, ...]
+    """The ids of those that were changed."""
+
+
 class ClosedError(NamzuError):
     """The store or writer was closed, or belongs to the process before a fork."""
 

@@ -565,6 +565,45 @@ class BackupReport(Struct, frozen=True):
     problems: list[Problem]
 
 
+class RedactReport(Struct, frozen=True):
+    """What a redaction changed.
+
+    Attributes:
+        sessions: The ids of those that held the text.
+        files: The other files that did, such as a project's log, relative to the home.
+        places: How often it was replaced.
+    """
+
+    sessions: tuple[str, ...]
+    files: tuple[str, ...]
+    places: int
+
+
+class Secret(Struct, frozen=True):
+    """What looks like a key, a token or a password. Printing one does not show its text.
+
+    Attributes:
+        kind: What it seems to be, such as `"GitHub token"`.
+        text: The secret itself.
+        sessions: The ids of those that it was found in.
+        is_erasable: False if `redact` would refuse it, as too short or too common.
+    """
+
+    kind: str
+    text: str
+    sessions: tuple[str, ...]
+    is_erasable: bool = True
+
+    @property
+    def hint(self) -> str:
+        """A quarter of the text at most, to know it by."""
+        shown = min(len(self.text) // 8, 6)
+        return f"{self.text[:shown]}…{self.text[len(self.text) - shown :]}"
+
+    def __repr__(self) -> str:
+        return f"Secret({self.kind!r}, {self.hint!r}, sessions={self.sessions!r})"
+
+
 class LogRecord(Struct, frozen=True):
     """One line of a log.
 

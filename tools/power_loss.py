@@ -13,7 +13,14 @@ from tools import workload
 from tools.recorded_disk import Recorder
 
 # An intent file commits these, so a reader may see a part until the next writer has finished it.
-_FINISHED_BY_THE_NEXT_WRITER = ("delete", "delete an import", "retention", "move")
+_FINISHED_BY_THE_NEXT_WRITER = (
+    "delete",
+    "delete an import",
+    "delete a child",
+    "delete a tenant",
+    "retention",
+    "move",
+)
 
 
 def _lay_out(top, state):
@@ -23,7 +30,7 @@ def _lay_out(top, state):
         (top / path).mkdir() if data is None else (top / path).write_bytes(data)
 
 
-def _check(top, name, allowed):
+def _check(top, name, allowed, after):
     with namzu_store.open(top / "home", durability="process") as store:
         store.sessions()
         if name not in _FINISHED_BY_THE_NEXT_WRITER:
@@ -31,9 +38,12 @@ def _check(top, name, allowed):
             assert seen in allowed, seen
             allowed = [seen]
         workload.next_writer(store)
-        assert (settled := workload.observe(store, name)) in allowed, settled
+        settled = workload.observe(store, name)
+        assert settled in allowed, settled
         kinds = {problem.kind for problem in store.verify()} - {"no_project_file", "torn_tail"}
         assert kinds <= ({"broken_chain"} if name == "repair" else set()), kinds
+        if settled == after:
+            workload.require_erased(top, name)
         for session in store.sessions(archived=True):
             if session.bundle:
                 store.archive.restore(session.id)
@@ -62,7 +72,7 @@ def run(top, name, states_a_step, ignoring=(), every=1):
                 _lay_out(top, state)
                 try:
                     # After the last step the call has returned, so nothing may be missing.
-                    _check(top, name, [after] if step is last else [before, after])
+                    _check(top, name, [after] if step is last else [before, after], after)
                 except (AssertionError, namzu_store.NamzuError, OSError) as error:
                     raise AssertionError(
                         f"{name}, step {number}: {error!r}; {sorted(state)}"

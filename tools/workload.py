@@ -1,8 +1,10 @@
 """The operations that the power-loss, I/O error and interrupt checks put to the test."""
 
+import gzip
 import json
 import re
 import shutil
+import subprocess
 from collections import Counter
 from pathlib import Path
 from unittest.mock import patch
@@ -15,6 +17,7 @@ from namzu_store.log import bundles
 LARGE = "spilled " * 600_000
 MAIN, OTHER = ExternalRef("test", "main"), ExternalRef("test", "other")
 NEW = ExternalRef("test", "new")
+SECRET = "qzx7secret"
 
 
 def prepare(top):
@@ -113,6 +116,49 @@ def _import_bundle(store, top):
     transfer.import_history(store, "bundle", top / "bundle")
 
 
+def _leak(store, top):
+    with store.resume(store.id_for(MAIN)) as session, session.turn(SECRET) as turn:
+        turn.add_message(f"{SECRET} {LARGE}")
+        turn.checkpoint({"key": SECRET})
+
+
+def _leak_and_archive(store, top):
+    with store.resume(store.id_for(MAIN)) as session:
+        session.rename(SECRET)
+    _archive(store, top)
+
+
+def _redact(store, top):
+    # The checks copy the home, and a copy would leave the bundle to the home that made it.
+    with patch("namzu_store.log.tombstones.owns_bundle", return_value=True):
+        store.redact(SECRET)
+
+
+def _make_note(store, top):
+    store.memory.create("note", SECRET, project="/work")
+
+
+def _delete_note(store, top):
+    store.memory.delete(store.memory.list(project="/work").notes[0].id)
+
+
+def _spawn_secretly(store, top):
+    with store.resume(store.id_for(MAIN)) as session, session.turn("again") as turn:
+        turn.spawn(SECRET).close()
+        turn.checkpoint()
+
+
+def _delete_child(store, top):
+    store.delete(store.children(store.id_for(MAIN))[-1].id, subtree=True)
+
+
+def _make_tenant(store, top):
+    tenant = store.for_tenant(SECRET)
+    with tenant.create_session("/work", "theirs") as session, session.turn("go") as turn:
+        turn.spawn("their child").close()
+    tenant.memory.create("their note", "text", project="/work")
+
+
 def _main(call, *arguments, **options):
     return lambda store, top: call(store)(store.id_for(MAIN), *arguments, **options)
 
@@ -154,7 +200,13 @@ OPERATIONS = {
     "backup": (None, lambda store, top: store.backup(top / "backup")),
     "import backup": (_lose_what_was_backed_up, _import_bundle),
     "retention": (None, lambda store, top: store.archive.retain(keep_per_project=0, delete=True)),
+    "redact": (_leak, _redact),
+    "redact a bundle": (_leak_and_archive, _redact),
+    "delete a note": (_make_note, _delete_note),
+    "delete a child": (_spawn_secretly, _delete_child),
+    "delete a tenant": (_make_tenant, lambda store, top: store.delete_tenant(SECRET)),
 }
+ERASING = ("redact", "redact a bundle", "delete a note", "delete a child", "delete a tenant")
 SEVERAL_CALLS = {"spawn": "delegate", "checkpoint": "pause"}
 """Operations that first start a turn with this prompt, which may outlast the rest."""
 
@@ -210,6 +262,16 @@ class Trial:
             self.operate(store)
             assert observe(store, self.name) == self.after
         assert {problem.kind for problem in store.verify()} <= {"no_project_file"}
+        require_erased(self.top, self.name)
+
+
+def require_erased(top, name):
+    """Another process reads the files: closing the index here would drop this one's locks."""
+    if name in ERASING:
+        found = subprocess.run(["grep", "-rla", SECRET, top], capture_output=True, text=True)
+        assert not found.stdout, found.stdout
+        for bundle in top.glob("cold/*.tar.gz"):
+            assert SECRET.encode() not in gzip.decompress(bundle.read_bytes()), bundle
 
 
 def _copy(source, target):

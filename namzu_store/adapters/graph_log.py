@@ -11,7 +11,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from namzu_store.adapters import deltas
+from namzu_store.dialects import deltas
 
 Change = dict[str, Any]
 Typed = tuple[str, bytes]

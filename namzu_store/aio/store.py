@@ -56,6 +56,7 @@ class View(Twin[plain.View]):
     get_or_create = opens(plain.View.get_or_create, writer_of, call_off)
     annotate = changes(plain.View.annotate)
     delete = changes(plain.View.delete)
+    redact = changes(plain.View.redact)
     ancestry = reads(plain.View.ancestry)
     annotations = reads(plain.View.annotations)
     children = reads(plain.View.children)
@@ -64,6 +65,7 @@ class View(Twin[plain.View]):
     excerpt = reads(plain.View.excerpt)
     files = reads(plain.View.files)
     find = reads(plain.View.find)
+    find_secrets = reads(plain.View.find_secrets)
     get = reads(plain.View.get)
     messages = reads(plain.View.messages)
     refresh = reads(plain.View.refresh)
@@ -161,6 +163,7 @@ class Store(View):
 
     watch = opens(plain.Store.watch, lambda _, watcher: Watcher(watcher), plain.Watcher.close)
     close = changes(plain.Store.close)
+    delete_tenant = changes(plain.Store.delete_tenant)
     rebuild = changes(plain.Store.rebuild)
     repair = changes(plain.Store.repair)
     sync = changes(plain.Store.sync)

@@ -6,7 +6,7 @@ from typing import Any, TypeVar, get_args
 
 import msgspec
 
-from namzu_store import values
+from namzu_store import lazy, values
 from namzu_store.dialects.text import MAX_TITLE
 from namzu_store.engine.scope import Scope
 from namzu_store.errors import InvalidInputError
@@ -109,6 +109,17 @@ def actor(given: Actor | str) -> Actor:
 
 def title(given: str) -> str:
     return values.label(given, "a title", MAX_TITLE)
+
+
+def erasable(given: Any) -> list[str]:
+    """Texts to redact. No refusal repeats one."""
+    is_many = isinstance(given, Iterable) and not isinstance(given, str | bytes)
+    texts: list[Any] = list(given) if is_many else [given]
+    rules = lazy.module("namzu_store.format.erasable")
+    for one in texts:
+        if why := rules.why_not(one.strip()) if isinstance(one, str) else "it must be a string":
+            raise InvalidInputError(f"the text cannot be redacted: {why}")
+    return list(dict.fromkeys(one.strip() for one in texts))
 
 
 def tags(given: Iterable[str]) -> tuple[str, ...]:

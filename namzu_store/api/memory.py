@@ -89,7 +89,7 @@ class Memory:
         return operations.notes.update(self._scope, arguments.text(id, "a note's id"), changes)
 
     def delete(self, id: str) -> bool:
-        """Delete a note, and return whether there was one. Its text stays in the project's log.
+        """Delete a note with the text of all its versions, and return whether there was one.
 
         Args:
             id: The note's whole id.

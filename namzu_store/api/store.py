@@ -66,6 +66,20 @@ class Store(View):
         """
         return View(Scope(self._home, Tenant.named(name)))
 
+    def delete_tenant(self, name: str, *, force: bool = False, wait: float = 0) -> list[str]:
+        """Remove a tenant's sessions, projects, notes, bundles and workspaces; return the ids.
+
+        Args:
+            name: The tenant, as for `for_tenant`. One that has nothing is no error.
+            force: Go on although a workspace has uncommitted work.
+            wait: Seconds to wait for writers to close.
+
+        Raises:
+            SessionBusyError: One of its sessions has a writer. Nothing was removed.
+        """
+        scope, patience = Scope(self._home, Tenant.named(name)), arguments.seconds(wait, "the wait")
+        return operations.delete_tenant.delete_tenant(scope, force, patience)
+
     def sync(self, *, progress: Progress | None = None) -> SyncReport:
         """Index what has changed in the home.
 

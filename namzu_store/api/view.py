@@ -17,7 +17,15 @@ from namzu_store.api.threads import Threads
 from namzu_store.api.workspaces import Workspaces
 from namzu_store.api.writer import SessionWriter
 from namzu_store.log import layout
-from namzu_store.model import Actor, Annotation, ExternalRef, PathLike, WorkspaceSpec
+from namzu_store.model import (
+    Actor,
+    Annotation,
+    ExternalRef,
+    PathLike,
+    RedactReport,
+    Secret,
+    WorkspaceSpec,
+)
 
 
 class View(Queries):
@@ -153,6 +161,8 @@ class View(Queries):
     ) -> list[str]:
         """Remove a session's log, side files, bundle, workspace and rows; return the ids removed.
 
+        Its description goes from its parent's log.
+
         Args:
             id: The session, as for `get`. One that does not exist is no error.
             subtree: Also remove all below it. A session with a parent or children needs this.
@@ -161,6 +171,30 @@ class View(Queries):
         """
         patience = arguments.seconds(wait, "the wait")
         return operations.delete.delete(self._scope, id, subtree, force, patience)
+
+    def redact(
+        self, text: str | Iterable[str], session: str | None = None, *, wait: float = 0
+    ) -> RedactReport:
+        """Take a text out of logs, side files, notes, bundles and the index, for good.
+
+        Args:
+            text: What must go, of 6 characters or more, or several such texts.
+            session: Only this session, as for `get`, and those below it.
+            wait: Seconds to wait for the writers of sessions that hold it.
+
+        Raises:
+            NotErasedError: It may be left somewhere, as in a busy session. All else is done.
+        """
+        texts, patience = arguments.erasable(text), arguments.seconds(wait, "the wait")
+        return operations.redact.redact(self._scope, texts, session, patience)
+
+    def find_secrets(self, session: str | None = None) -> list[Secret]:
+        """List what looks like a secret wherever `redact` reaches. It reads everything.
+
+        Args:
+            session: Only this session, as for `get`, and those below it.
+        """
+        return operations.find_secrets.find(self._scope, session)
 
     def files(self, id: str) -> SessionFiles:
         """Return the paths of a session's files.

@@ -21,7 +21,7 @@ COMMANDS = (
     "rebuild", "sync", "watch", "verify", "repair",
     "ls", "drill", "tree", "show", "search", "stats", "sql",
     "rename", "tag", "annotate", "fork", "checkpoints", "move-project",
-    "backup", "archive", "restore", "prune", "rm",
+    "backup", "archive", "restore", "prune", "rm", "redact",
     "import", "service", "resume", "export", "serve", "mcp", "demo",
 )  # fmt: skip
 

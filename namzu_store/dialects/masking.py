@@ -22,7 +22,7 @@ def masked(value: T, kinds: Counter[str] | None = None) -> T:
         holder, key = pending.pop()
         item = holder[key]
         if isinstance(item, str):
-            holder[key] = _text(item, kinds, _name_of(holder, key))
+            holder[key] = _text(item, kinds, name_of(holder, key))
         elif isinstance(item, list):
             holder[key] = copy = list(item)
             pending += [(copy, number) for number in range(len(copy))]
@@ -38,7 +38,7 @@ def masked(value: T, kinds: Counter[str] | None = None) -> T:
     return result
 
 
-def _name_of(holder: Any, key: Any) -> str | None:
+def name_of(holder: Any, key: Any) -> str | None:
     """A field's name, or the one beside it in `{"name": "DB_PASSWORD", "value": ...}`."""
     if not isinstance(key, str):
         return None

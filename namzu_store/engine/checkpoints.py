@@ -21,7 +21,7 @@ from namzu_store.format.records import (
     Usage,
 )
 from namzu_store.format.spend import Spend
-from namzu_store.log import digests, disk, layout
+from namzu_store.log import digests, disk, layout, spills
 from namzu_store.log.reader import LogFile, damage_error
 from namzu_store.model import Checkpoint
 
@@ -153,8 +153,8 @@ def _load(log: LogFile, record: CheckpointWritten, offset: int) -> Checkpoint:
     earlier = (head for _, head in log.backwards(before=offset) if head.seq <= record.through_seq)
     line_hash = next(earlier, START).sha256
     try:
-        data = disk.read(path, values.MAX_BODY + 1)
-        if sha256(data).hexdigest() != record.doc_sha256:
+        data = spills.side_file(path, values.MAX_BODY + 1, record.doc_sha256)
+        if data is None:
             raise ValueError("its hash is not the one that the log recorded")
         document = msgspec.convert(values.loads(data), _Document)
         if not line_hash == document.through_sha256 == record.through_sha256:

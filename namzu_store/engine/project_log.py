@@ -135,10 +135,10 @@ class ProjectLog:
                     self.put("thread", {"id": thread_id, **thread})
 
     @contextmanager
-    def locked(self) -> Iterator[None]:
+    def locked(self) -> Iterator[Journal]:
         """Makes the log if there is none. Read `facts` inside to decide on a change."""
         if self._journal:
-            yield
+            yield self._journal
             return
         # First, unlike for a session: whoever holds this log is then never waiting for that.
         with self._home.lock.shared():
@@ -148,7 +148,7 @@ class ProjectLog:
             journal = self._home.journals.at(place, BRIEF_WAIT)
             try:
                 self._journal = journal
-                yield
+                yield journal
             finally:
                 self._journal = None
                 journal.close()
@@ -170,6 +170,5 @@ class ProjectLog:
     def put(self, kind: str, data: Mapping[str, object]) -> None:
         """Each record holds the whole of what it is about."""
         record = drafts.fact(kind, self._writer_id, data)
-        with self.locked():
-            assert self._journal
-            self._journal.write(record)
+        with self.locked() as journal:
+            journal.write(record)

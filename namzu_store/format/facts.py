@@ -42,7 +42,7 @@ _FIRST = Schema()
 SCHEMAS: dict[str, Schema] = dict.fromkeys(
     (
         "session", "edge", "handoff", "summary", "continuation", "usage", "data", "tombstone",
-        "project", "thread", "note", "inherited", "rewind", "metadata", "annotation",
+        "project", "thread", "note", "inherited", "rewind", "metadata", "annotation", "redacted",
     ),
     _FIRST,
 )  # fmt: skip

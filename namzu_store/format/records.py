@@ -354,3 +354,7 @@ def decode_generously(line: bytes, *, scrub: bool) -> Record:
 
 def type_name(record: Record) -> str:
     return str(record.__struct_config__.tag or "unknown")
+
+
+def has_known_payload(kind: object) -> bool:
+    return isinstance(kind, str) and kind in _TYPES and _TYPES[kind] not in _PASSED_OVER

@@ -44,6 +44,10 @@ def _owner(path: str) -> Literal["nobody", "us", "another", "garbage"]:
     return "us" if int.from_bytes(header[68:72]) == APPLICATION_ID else "another"
 
 
+def is_ours(path: str) -> bool:
+    return _owner(path) == "us"
+
+
 def _is_our_link(path: str) -> bool:
     return os.path.islink(path) and os.readlink(path) == layout.INDEX_FILE
 

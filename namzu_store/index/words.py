@@ -155,7 +155,7 @@ def _identifiers(normal: str) -> list[str]:
     """The words that have a hump, each once."""
     encoded = normal.encode()
     shapes = encoded.translate(_SHAPES)
-    found = {}
+    found: dict[bytes, None] = {}
     for hump in _FROM_HUMP.finditer(shapes):
         at, end = hump.span()
         found[encoded[shapes.rfind(b" ", 0, at) + 1 : end]] = None

@@ -7,8 +7,8 @@ one assignment changes, and `flush` and `close` can be called again to finish th
 import os
 import threading
 import time
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from io import FileIO
 
 import msgspec
@@ -236,6 +236,33 @@ class Appender:
         disk.discard(self._temporary)
         self._temporary = None
 
+    @contextmanager
+    def moving(self, head: Head) -> Iterator[None]:
+        """Go on in the log's successor, which ends with `head`, if the block puts that in place."""
+        new = FileIO(disk.open_to_append(layout.successor(self.path)))
+        self._files.append(new)
+
+        def follow() -> None:
+            is_in_place = not new.closed and os.path.samestat(
+                os.fstat(new.fileno()), os.stat(self.path)
+            )
+            if is_in_place:
+                self.start_at(Tip(head, self.tip.mark))
+                self._fd, self._unwritten = new.fileno(), (head.end, bytearray())
+            for file in self._files:
+                if (file is new) != is_in_place and not file.closed:
+                    locks.unlock(file.fileno())
+                    file.close()
+            self._files = [file for file in self._files if not file.closed]
+
+        try:
+            locks.try_lock(new.fileno())
+            yield
+            follow()
+        except BaseException:
+            follow()
+            raise
+
     def signature(self) -> int | None:
         """The file's, if it ends with our last commit."""
         found = None if self.closed or self._temporary else os.fstat(self._fd)
@@ -264,8 +291,9 @@ class Appender:
                     with suppress(OSError):  # it then runs out, as after a crash
                         self._lease.release()
                 self._lease = self._temporary = None
-            if self._files and not self._files[0].closed:
-                locks.unlock(self._files[0].fileno())
+            for file in self._files:
+                if not file.closed:
+                    locks.unlock(file.fileno())
         for file in self._files:
             file.close()
         self._files = []

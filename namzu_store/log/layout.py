@@ -125,6 +125,10 @@ def log_of(tombstone: str) -> str:
     return session_folder(tombstone) + LOG
 
 
+def is_chained(path: str) -> bool:
+    return path.endswith((LOG, TOMBSTONE, ANNOTATIONS))
+
+
 def annotations_of(log: str) -> str:
     """Beside the log, where a walk and a watcher look anyway, and where cold storage leaves it."""
     return session_folder(log) + ANNOTATIONS
@@ -191,6 +195,31 @@ def kept_aside(log: str, why: str, stamp: str) -> str:
     return f"{session_folder(log)}/{OURS}/{why}-{stamp}"
 
 
+def is_kept_aside(path: str) -> bool:
+    return re.search(rf"/{OURS}/(torn|damaged)-[^/]*$", path) is not None
+
+
+def is_disposable(path: str) -> bool:
+    """A bookmark, a hint, or what has a private name: nothing is lost with it."""
+    folder, name = os.path.split(path)
+    is_private = name.startswith(".tmp-") or re.search(r"(^|/)\.tmp-[0-9a-f]{16}(/|$)", folder)
+    return (
+        bool(is_private)
+        or path.endswith(f"/{OURS}/bookmark")
+        or folder.lstrip("/") == f"{OURS}/places"
+    )
+
+
+def successor(path: str) -> str:
+    """Where a file's new version waits. A log's is among its side files, and goes with them."""
+    folder, name = os.path.split(path)
+    return f"{session_folder(path) if is_chained(name) else folder}/.tmp-next-{name}"
+
+
+def bundle(folder: str, session_id: str, unique: str) -> str:
+    return f"{folder}/{session_id}-{unique[-8:]}.tar.gz"
+
+
 def ending_hint(log: str) -> str:
     return f"{session_folder(log)}/{OURS}/ending.json"
 
@@ -222,6 +251,10 @@ def settings(home: str) -> str:
 
 def deletion_mark(home: str, session_id: str) -> str:
     return f"{home}/{OURS}/deleted/{_digest(session_id, 32)}"
+
+
+def redactions(home: str, tenant_id: str | None) -> str:
+    return f"{home}/{OURS}/redacted-{tenant_id or 'owner'}.json"
 
 
 def cold_bundle_name(session_id: str) -> str:

@@ -1,6 +1,7 @@
 """Bodies that are too large for a line live in `tool-results/`."""
 
 import os
+from contextlib import suppress
 from hashlib import sha256
 from typing import Any
 
@@ -67,6 +68,17 @@ def path_of(log: str, spill: Spill) -> str | None:
     return path if inside and path.startswith(f"{folder}/{layout.SPILLS}/") else None
 
 
+def side_file(path: str, limit: int, digest: str) -> bytes | None:
+    """The version of a file that has this hash. A rewritten log is in place before its files."""
+    if sha256(data := disk.read(path, limit)).hexdigest() == digest:
+        return data
+    for version in (layout.successor(path), path):
+        with suppress(FileNotFoundError):
+            if sha256(data := disk.read(version, limit)).hexdigest() == digest:
+                return data
+    return None
+
+
 def read(log: str, seq: int, spill: Spill) -> bytes:
     path = path_of(log, spill)
     if path is None:
@@ -74,12 +86,12 @@ def read(log: str, seq: int, spill: Spill) -> bytes:
     if not 0 <= spill.bytes <= values.MAX_BODY:
         raise _damaged(log, seq, spill, f"is over the limit of {values.MAX_BODY >> 20} MiB")
     try:
-        data = disk.read(path, spill.bytes + 1)
+        data = side_file(path, spill.bytes + 1, spill.sha256)
     except OSError as error:
         disk.raise_if_passing(error)
         why = "is missing" if isinstance(error, FileNotFoundError) else "cannot be read"
         raise _damaged(log, seq, spill, f"{why} ({error.strerror})") from None
-    if len(data) != spill.bytes or sha256(data).hexdigest() != spill.sha256:
+    if data is None or len(data) != spill.bytes:
         raise _damaged(log, seq, spill, "was altered: its length or hash does not match")
     return data
 

@@ -35,7 +35,7 @@ _KEPT_FIELDS = {
 _KEPT_WHOLE = ("session_started", "session_updated", "child_session_")
 
 
-def _identity(home: str) -> tuple[str, int]:
+def identity(home: str) -> tuple[str, int]:
     return home, os.stat(f"{home}/{layout.PROJECTS}").st_ino
 
 
@@ -58,7 +58,7 @@ def _drafts(home: str, path: str, state: State, bundle: str) -> Iterator[tuple[D
     yield drafts.titled(state.title or "", "derived"), state.head.gen
     counts = state.head.seq, len(messages)
     tombstone = Tombstone(
-        bundle, bundles.hash_of(bundle), *counts, state.updated_at, _identity(home)
+        bundle, bundles.hash_of(bundle), *counts, state.updated_at, identity(home)
     )
     yield drafts.fact("tombstone", state.tenant_id, msgspec.to_builtins(tombstone)), state.head.gen
 
@@ -71,7 +71,7 @@ def naming(home: str, tombstone: str, bundle: str) -> Iterator[bytes]:
             for record, offset in zip(batch.records, batch.offsets, strict=True):
                 fields = log.fields_at(offset)
                 if isinstance(record, Audit) and record.action == action and record.fact:
-                    stone = record.fact | {"bundle": bundle, "made_in": _identity(home)}
+                    stone = record.fact | {"bundle": bundle, "made_in": identity(home)}
                     fields["reason"] = facts.encode("tombstone", stone)
                 draft = chain.draft_of(fields)
                 draft.id = record.id
@@ -125,7 +125,7 @@ def owns_bundle(home: str, state: State) -> bool:
     if tombstone.made_in is None:  # the first release did not say, and a wrong guess loses it
         return False
     made_in, inode = tombstone.made_in
-    return inode == _identity(home)[1] and (made_in == home or not os.path.exists(made_in))
+    return inode == identity(home)[1] and (made_in == home or not os.path.exists(made_in))
 
 
 def check_bundle(home: str, name: str, state: State) -> Iterator[Problem]:
@@ -134,7 +134,8 @@ def check_bundle(home: str, name: str, state: State) -> Iterator[Problem]:
         return
     advice = "if it has moved, `namzu-index restore --from` takes its new path"
     try:
-        if bundles.hash_of(tombstone.bundle) != tombstone.sha256:
+        versions = tombstone.bundle, *filter(os.path.exists, [layout.successor(tombstone.bundle)])
+        if tombstone.sha256 not in map(bundles.hash_of, versions):
             yield Problem(name, "bad_bundle", None, f"{tombstone.bundle} is not what was written")
     except OSError as error:
         disk.raise_if_passing(error)

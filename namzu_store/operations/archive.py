@@ -34,7 +34,7 @@ def put(
             raise RefusedError(message, reason=state.status)
         if (workspace := state.traits.workspace) and not force:
             home.workspaces.require_clean(workspace)
-        bundle = f"{folder}/{journal.id}-{ids.new_id()[-8:]}.tar.gz"
+        bundle = layout.bundle(folder, journal.id, ids.new_id())
         with disk.reporting("archive to", bundle):
             _replace_with_tombstone(home, journal, bundle)
             if workspace:

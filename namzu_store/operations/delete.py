@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from contextlib import nullcontext, suppress
+from contextlib import closing, nullcontext, suppress
 from functools import partial
 
 from namzu_store.engine import family
@@ -12,6 +12,7 @@ from namzu_store.engine.journal import Journal
 from namzu_store.engine.scope import Scope
 from namzu_store.errors import (
     DamagedDataError,
+    NewerFormatError,
     NotFoundError,
     RefusedError,
     SessionBusyError,
@@ -19,20 +20,29 @@ from namzu_store.errors import (
     WorkspaceError,
     warn,
 )
+from namzu_store.format.chain import START
+from namzu_store.format.records import Audit, SessionStarted
+from namzu_store.format.reducer import Reducer
+from namzu_store.format.state import State
 from namzu_store.log import deletions, disk, hints, layout, lease, removal, shelter, tombstones
+from namzu_store.log.reader import LogFile
 from namzu_store.model import Workspace
-from namzu_store.operations import intents
+from namzu_store.operations import forget, intents, rewrite
 from namzu_store.waiting import Wait
 
 _PARENT_WAIT = 5.0
 
 
 def delete(scope: Scope, given: str, subtree: bool, force: bool, wait: float) -> list[str]:
-    patience = Wait(f"the deletion of {given!s:.80}", wait)
+    with disk.reporting(f"delete session {given!s:.80} from", scope.home.path):
+        patience = Wait(f"the deletion of {given!s:.80}", wait)
+        return when_free(partial(_delete, scope, given, subtree, force), patience)
+
+
+def when_free(attempt: Callable[[], list[str]], patience: Wait) -> list[str]:
     while True:
         try:
-            with disk.reporting(f"delete session {given!s:.80} from", scope.home.path):
-                return _delete(scope, given, subtree, force)
+            return attempt()
         except SessionBusyError:
             if patience.is_over:
                 raise
@@ -63,22 +73,25 @@ def _delete(scope: Scope, given: str, subtree: bool, force: bool) -> list[str]:
         if place is None:
             return []
         members = _members(scope, place, subtree)
-        intent = _intent(home, members)
+        intent = intent_for(home, members)
         intent.detach = (journal.id, place.id) if journal else None
+        intent.described = _described(members)
         has_changed = any(workspace not in checked for workspace in intent.workspaces)
-        unlisted = [] if has_changed else _carry_out(home, intent, journal)
+        steps = partial(finish, home, parent=journal)
+        unlisted = [] if has_changed else carry_out(home, intent, steps)
     if has_changed:
         return _delete(scope, given, subtree, force)
-    intents.dispose_of_workspaces(home)
-    for workspace in unlisted:
-        home.workspaces.dispose_if_known(workspace)
+    dispose_of_workspaces(home, unlisted)
     return [member.place.id for member in members]
 
 
 def delete_trees(
     scope: Scope, tops: list[str], is_due: Callable[[list[family.Member]], bool], *, dry_run: bool
 ) -> list[str]:
-    """Delete, as one change, the trees that are due under the lock. One that is in use stays."""
+    """Delete the trees that are due under the lock, in one change for each tenant.
+
+    A tree that is in use stays.
+    """
     home, checked, gone = scope.home, {}, []
     may_stay = (SessionBusyError, RefusedError, WorkspaceError, NotFoundError)
 
@@ -106,28 +119,40 @@ def delete_trees(
         if dry_run:
             return [member.place.id for members in checked.values() for member in members]
         with home.lock.exclusive():
-            intent = intents.Intent()
+            by_tenant: dict[str | None, intents.Intent] = {}
             for top in checked:
                 with suppress(*may_stay):
                     members = members_of(top)
-                    intent.add(_intent(home, members))
+                    intent = intent_for(home, members)
+                    intent.described = _described(members)
+                    batch = by_tenant.setdefault(intent.tenant_id, intent)
+                    if batch is not intent:
+                        batch.add(intent)
                     gone += [member.place.id for member in members]
-            unlisted = _carry_out(home, intent, None) if gone else []
-        intents.dispose_of_workspaces(home)
-        for workspace in unlisted:
-            home.workspaces.dispose_if_known(workspace)
+            unlisted = [
+                workspace
+                for batch in by_tenant.values()
+                for workspace in carry_out(home, batch, partial(finish, home))
+            ]
+        dispose_of_workspaces(home, unlisted)
     return gone
 
 
-def _carry_out(home: Home, intent: intents.Intent, parent: Journal | None) -> list[Workspace]:
+def dispose_of_workspaces(home: Home, unlisted: list[Workspace]) -> None:
+    intents.dispose_of_workspaces(home)
+    for workspace in unlisted:
+        home.workspaces.dispose_if_known(workspace)
+
+
+def carry_out(home: Home, intent: intents.Intent, steps: intents.Steps) -> list[Workspace]:
     """Returns the workspaces that no file lists for disposal."""
     try:
-        intents.carry_out(home, intent, partial(finish, home, parent=parent))
+        intents.carry_out(home, intent, steps)
     except StorageError as error:
         if not disk.is_full(error) or os.path.exists(layout.home_intent(home.path)):
             raise
         # Deleting is how room is made. Children go first, so a crash leaves a smaller tree.
-        finish(home, intent, parent)
+        steps(intent)
         return intent.workspaces
     return []
 
@@ -149,8 +174,8 @@ def _members(scope: Scope, place: Place, subtree: bool) -> list[family.Member]:
     return members
 
 
-def _intent(home: Home, members: list[family.Member]) -> intents.Intent:
-    intent = intents.Intent()
+def intent_for(home: Home, members: list[family.Member]) -> intents.Intent:
+    intent = intents.Intent(tenant_id=members[0].state.tenant_id if members else None)
     for member in reversed(members):
         for path in home.finder.copies(member.place):  # one left would take its place
             for log in (path, *shelter.exposed(home.path, path)):
@@ -169,6 +194,26 @@ def _intent(home: Home, members: list[family.Member]) -> intents.Intent:
     return intent
 
 
+def _described(members: list[family.Member]) -> list[tuple[str, str]]:
+    """Each parent that a member has or had, and that stays."""
+    going = {member.place.id for member in members}
+    return [
+        (parent_id, member.place.id)
+        for member in members
+        for parent_id in sorted(_parents_ever(member.place.path) - going)
+    ]
+
+
+def _parents_ever(path: str) -> set[str]:
+    found, reducer = set(), Reducer(State())
+    with LogFile(path) as log:
+        for record in log.records(intact=True):
+            if isinstance(record, SessionStarted | Audit):
+                reducer.advance([record], START)
+                found.update([claim.edge.parent_id] if (claim := reducer.state.claim) else [])
+    return found
+
+
 def _undo_spawns(home: Home, member: family.Member) -> None:
     """A child that was never committed would appear once its parent is gone."""
     if os.path.exists(layout.spawn_intent(member.place.path)) and not member.digest.damage:
@@ -177,13 +222,16 @@ def _undo_spawns(home: Home, member: family.Member) -> None:
 
 def finish(home: Home, intent: intents.Intent, parent: Journal | None = None) -> None:
     """The steps after the commit. `parent` is that session's journal, if the caller has it."""
-    paths = [*intent.delete, *map(layout.annotations_of, intent.delete)]
-    home.index.erase(paths, lambda: _remove_files(home, intent))
+    rewrite.finish(home)
+    if paths := [*intent.delete, *map(layout.annotations_of, intent.delete)]:
+        home.index.erase(paths, lambda: remove_files(home, intent))
     if intent.detach:
         _detach(home, *intent.detach, parent)
+    for parent_id, child_id in intent.described:
+        _forget(home, parent_id, child_id, parent if parent and parent.id == parent_id else None)
 
 
-def _remove_files(home: Home, intent: intents.Intent) -> None:
+def remove_files(home: Home, intent: intents.Intent) -> None:
     for name in intent.delete:
         log, session_id = f"{home.path}/{name}", layout.session_id_of(name) or ""
         if shelter.move_in(home.path, log):  # children that were unlinked
@@ -196,8 +244,10 @@ def _remove_files(home: Home, intent: intents.Intent) -> None:
         hints.remove(home.path, session_id)
         home.finder.forget(session_id)
     for bundle in intent.bundles:
+        disk.remove(layout.successor(bundle))
         disk.remove(bundle, durable=True)
-    deletions.mark(home.path, intent.imported)  # last, as a full disk has room only now
+    # Last, as a full disk has room only now.
+    deletions.mark(home.path, intent.imported, intent.tenant_id)
 
 
 def _detach(home: Home, parent_id: str, child_id: str, held: Journal | None) -> None:
@@ -215,3 +265,21 @@ def _detach(home: Home, parent_id: str, child_id: str, held: Journal | None) -> 
         if isinstance(error, StorageError) and not disk.is_full(error):
             raise
         warn(f"session {parent_id} still counts its deleted child {child_id} in totals: {error}")
+
+
+def _forget(home: Home, parent_id: str, child_id: str, held: Journal | None) -> None:
+    place, edit = home.finder.locate(parent_id, walk=False), forget.Description(child_id)
+    if place is None or not edit.is_needed_for(place.path):
+        return
+    try:
+        if place.cold:
+            if stays := rewrite.cold(home, place, edit):
+                warn(f"the bundle {stays} stays: another copy of this home may need it")
+        else:
+            with nullcontext(held) if held else closing(home.journals.at(place, 0)) as journal:
+                rewrite.warm(home, journal, edit)
+    except (SessionBusyError, DamagedDataError, NewerFormatError, StorageError) as error:
+        if isinstance(error, StorageError) and error.__cause__ and not disk.is_full(error):
+            disk.raise_if_passing(error.__cause__)
+        rewrite.finish(home)
+        warn(f"session {parent_id} still describes its deleted child; redact that text: {error}")

@@ -10,8 +10,17 @@ from namzu_store import values
 from namzu_store.engine.home import Home
 from namzu_store.errors import DamagedDataError
 from namzu_store.format import ids
+from namzu_store.format.chain import Head
 from namzu_store.log import disk, layout, locks
 from namzu_store.model import Workspace
+
+
+class Swap(msgspec.Struct):
+    """If the log holds `head`, the successors of the `others` take their places too."""
+
+    log: str
+    head: Head
+    others: list[str]
 
 
 class Intent(msgspec.Struct, omit_defaults=True):
@@ -26,6 +35,13 @@ class Intent(msgspec.Struct, omit_defaults=True):
     """(parent, child)"""
     move: tuple[str, str] | None = None
     """(from slug, to slug)"""
+    swap: Swap | None = None
+    described: list[tuple[str, str]] = []
+    """(parent, child), for each log that stays and may hold a deleted child's description"""
+    tenant_id: str | None = None
+    """Whose the deleted sessions are."""
+    projects: list[str] | None = None
+    """The slugs of a tenant that is deleted."""
 
     def add(self, other: "Intent") -> None:
         """Take in another delete."""
@@ -68,6 +84,20 @@ def finish(home: Home, steps: Steps) -> None:
         else:
             disk.remove(path, durable=True)
         disk.remove_if_empty(os.path.dirname(path))
+
+
+def pending(home: Home) -> Intent | None:
+    return _read(layout.home_intent(home.path))
+
+
+def put(home: Home, intent: Intent | None) -> None:
+    """For a change that something else commits. Call under the home's exclusive lock."""
+    path = layout.home_intent(home.path)
+    if intent is None:
+        disk.remove(path, durable=True)
+    else:
+        disk.make_folders(os.path.dirname(path))
+        disk.replace(path, [values.dumps(intent)])
 
 
 def _read(path: str) -> Intent | None:

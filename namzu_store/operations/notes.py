@@ -16,6 +16,7 @@ from namzu_store.index import words
 from namzu_store.index.query import catalogue
 from namzu_store.log import disk, hints, layout, scan
 from namzu_store.model import Note, NotePage, NoteStatus
+from namzu_store.operations import forget, rewrite
 
 MAX_NOTE = 1 << 20
 
@@ -92,7 +93,8 @@ def delete(scope: Scope, id: str) -> bool:
     log = _holder(scope, id)
     if log is None or not log.fact("note", id):
         return False
-    log.put("note", {"id": id, "deleted": True})
+    with scope.home.lock.exclusive(), log.locked() as journal:
+        rewrite.warm(scope.home, journal, forget.Note(id))
     if ids.is_uuid(id):
         disk.discard(layout.place_hint(scope.home.path, id))
     return True

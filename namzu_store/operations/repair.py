@@ -12,7 +12,9 @@ from namzu_store.format.chain import Draft
 from namzu_store.log import disk, identity, layout, repair
 from namzu_store.log.appender import Appender
 from namzu_store.log.reader import LogFile
+from namzu_store.log.rechain import Edit, Rechainer
 from namzu_store.model import RepairReport
+from namzu_store.operations import rewrite
 
 
 def _place(home: Home, given: str) -> Place:
@@ -44,12 +46,19 @@ def repair_log(home: Home, given: str, dry_run: bool) -> RepairReport:
     with disk.reporting("repair", place.path):
         if dry_run:
             return _repair(home, place, None)
+        if not layout.session_id_of(place.path):  # its writers take the home's lock first
+            with home.lock.exclusive():
+                return _locked(home, place)
+        return _locked(home, place)
+
+
+def _locked(home: Home, place: Place) -> RepairReport:
+    with home.lock.shared():  # a change that a crash cut short is finished first
         lock = Appender.open(place.path, place.id, durable=True, wait=0)
-        try:
-            with home.lock.shared():
-                return _repair(home, place, lock)
-        finally:
-            lock.close()
+    try:
+        return _repair(home, place, lock)
+    finally:
+        lock.close()
 
 
 def _repair(home: Home, place: Place, lock: Appender | None) -> RepairReport:
@@ -62,20 +71,18 @@ def _repair(home: Home, place: Place, lock: Appender | None) -> RepairReport:
         return drafts.session_started(project_id, cwd, "unknown", tenant_id, None, home_id)
 
     with LogFile(place.path) as log:
-        damage = repair.diagnose(log)
-        own_id = project_id if place.id == place.slug else place.id
-        rechainer, original = repair.Rechainer(log, own_id, new_start), None
-        if damage and lock:
-            lock.take_lease(lasting=True)
-            try:
-                original = repair.rewrite(place.path, rechainer)
-                home.changed(place.path)
-            except BaseException:
-                home.changed(place.path)
-                raise
-        else:
-            for _ in rechainer.lines():
-                pass
+        damage, original = repair.diagnose(log), None
+        with rewrite.staging(dry_run=not (damage and lock)) as new:
+            own_id = project_id if place.id == place.slug else place.id
+            rechainer = Rechainer(log, own_id, new, Edit(), new_start)
+            if damage and lock:
+                lock.take_lease(lasting=True)
+            new.add(place.path, rechainer.lines())
+            if damage and lock:
+                original = layout.kept_aside(place.path, "damaged", ids.new_id())
+                disk.make_folders(os.path.dirname(original), levels=2)
+                disk.link(place.path, original)
+                rewrite.swap(home, place.path, rechainer.head, new, lock)
     cause = damage and f"line {damage.seq}: {damage.detail}"
     name = home.relative(place.path)
     return RepairReport(place.id, name, cause, rechainer.head.seq, rechainer.unreadable, original)

@@ -35,6 +35,7 @@ from namzu_store.transfer.importers.events import (
 from namzu_store.transfer.importers.source import Source, Unit
 from namzu_store.transfer.indexing import Backlog
 from namzu_store.transfer.recording import merged, projects, titles
+from namzu_store.transfer.recording.screen import Screen
 from namzu_store.transfer.recording.sessions import SessionImport
 from namzu_store.transfer.recording.stored import REVISION
 from namzu_store.transfer.reports import report_of
@@ -207,7 +208,11 @@ def _import_history(
         if changed and not dry_run:
             with suppress(OSError):  # only a cache
                 disk.make_folder(os.path.dirname(cache_path))
-                disk.replace(cache_path, [values.dumps(cache)], durable=False)
+                disk.replace(
+                    cache_path,
+                    [values.dumps(Screen(scope)(msgspec.to_builtins(cache)))],
+                    durable=False,
+                )
     if not dry_run and (counts["added"] or counts["updated"]):
         scope.home.index.catch_up()
     return report_of(counts, problems, unknown)

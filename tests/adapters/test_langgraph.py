@@ -13,8 +13,8 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import interrupt
 
-from namzu_store.adapters import deltas
 from namzu_store.adapters.langgraph import NamzuSaver
+from namzu_store.dialects import deltas
 from tests.support import contents, on_disk, output, python
 
 THREAD = {"configurable": {"thread_id": "t"}}

@@ -46,6 +46,8 @@ RAISES = {
     **{f"threads.{name}": lambda call, t: call("t", t.project) for name in ("create", "get", "sessions", "archive", "delete")},
     **{f"memory.{name}": lambda call, t: call(t.note) for name in ("get", "update", "delete")},
     "annotate": lambda call, t: call(t.session, "thumbs", "up"),
+    "redact": lambda call, t: call("secret", t.session),
+    "find_secrets": lambda call, t: call(t.session),
     "data": lambda call, t: call(t.session, "name"),
     "archive.put": lambda call, t: call(t.session, "cold"),
     "delegation.link": lambda call, t: call(t.own, t.session),

@@ -48,3 +48,37 @@ def test_an_unlinked_child_survives_the_parent_whose_folder_it_is_in(store):
     store.delegation.unlink(child.id)
     store.delete(session.id)
     assert [(s.id, s.parent_id, s.messages) for s in store.sessions()] == [(child.id, None, 1)]
+
+
+def test_a_deleted_childs_description_leaves_a_parent_that_goes_on_writing(store, home):
+    with store.create_session() as session, session.turn("go") as turn:
+        for description in ("zebrafish", "stays"):
+            turn.spawn(description).close()
+        turn.checkpoint("before")
+        store.delete(store.children(session.id)[0].id, subtree=True)
+        turn.checkpoint("after")
+        with pytest.raises(SessionBusyError):
+            store.resume(session.id)
+    assert on_disk(home, "zebrafish") == [] and store.verify() == []
+    assert [child.edge.description for child in store.children(session.id)] == ["stays"]
+    assert [point.state for point in store.replay.checkpoints(session.id)] == ["before", "after"]
+
+
+def test_it_leaves_a_former_parent_and_a_cold_one_too(store, home, tmp_path):
+    former, cold, child = chat(store), chat(store), chat(store)
+    store.delegation.link(former, child, description="zebrafish")
+    store.delegation.unlink(child)
+    store.delegation.link(cold, child, description="zebrafish")
+    store.archive.put(cold, tmp_path / "cold")
+    store.delete(child, subtree=True)
+    assert on_disk(home, "zebrafish") == []
+    store.archive.restore(cold)
+    assert on_disk(home, "zebrafish") == []
+
+
+def test_a_deleted_note_takes_all_its_versions(store, home):
+    note, kept = (store.memory.create("title", text) for text in ("zebrafish", "stays"))
+    store.memory.update(note.id, content="zebrafish again")
+    store.sync()
+    assert store.memory.delete(note.id) and on_disk(home, "zebrafish") == []
+    assert store.memory.list().notes == [kept]

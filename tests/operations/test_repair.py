@@ -81,3 +81,13 @@ def test_crlf_and_a_bom_are_named_and_repair_gives_back_the_bytes(home, reader, 
     assert problem.kind == kind and kind.upper() in problem.detail
     reader.repair(log.id)
     assert log.path.read_bytes() == original
+
+
+def test_checkpoints_after_the_damage_can_be_restored(store):
+    with store.create_session() as session, session.turn("one") as turn:
+        turn.add_message("lost")
+        turn.checkpoint("state")
+    log = store.files(session.id).log
+    log.write_text("".join(line for line in log.read_text().splitlines(True) if "lost" not in line))
+    store.repair(session.id)
+    assert [point.state for point in store.replay.checkpoints(session.id)] == ["state"]

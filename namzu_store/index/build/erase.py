@@ -9,14 +9,17 @@ from namzu_store.errors import DamagedDataError
 from namzu_store.index import passages, scores, tables, words
 from namzu_store.index.build import changes, sync
 from namzu_store.index.build.derive import decode_cursor
-from namzu_store.log import disk, layout
+from namzu_store.log import disk, layout, scan
 from namzu_store.log.reader import LogFile
 
 
 def erase(
     db: apsw.Connection, home: str, paths: Collection[str], remove_files: Callable[[], None]
 ) -> None:
-    """Call inside a write transaction, so that nobody indexes the logs again before they go."""
+    """Call inside a write transaction, so that nobody indexes the logs again before they go.
+
+    With the folder of all projects among the paths, no log's outdated words are left either.
+    """
     if not tables.is_current(db):
         remove_files()
         sync.run(db, home)
@@ -30,8 +33,23 @@ def erase(
     # The rows may be from before a move that no query has taken in yet.
     known = [p for (p,) in db.executemany("SELECT path FROM _files WHERE session_id = ?", sessions)]
     sync.run(db, home, {*paths, *known, *map(layout.annotations_of, known)})
-    if db.executemany("SELECT 1 FROM _stale_words WHERE session_id = ?", sessions).fetchall():
+    stale = db.executemany("SELECT 1 FROM _stale_words WHERE session_id = ?", sessions).fetchall()
+    if stale or (layout.PROJECTS in paths and _has_outdated_words(db)):
         sync.run(db, home, afresh=True)
+
+
+def _has_outdated_words(db: apsw.Connection) -> bool:
+    """FTS5 finds a page by the start of its first word, and keeps that when the word has gone."""
+    query = """
+        SELECT 1 FROM _stale_words UNION ALL
+        SELECT 1 FROM (
+            SELECT CAST(substr(term, 2) AS TEXT) AS start FROM _words_idx WHERE length(term) > 6
+        )
+        WHERE instr(
+            CAST((SELECT term FROM _terms WHERE term >= start LIMIT 1) AS BLOB), CAST(start AS BLOB)
+        ) IS NOT 1
+        LIMIT 1"""
+    return bool(db.execute(query).fetchall())
 
 
 def _take_out_words(db: apsw.Connection, home: str, path: str) -> None:
@@ -64,3 +82,6 @@ def _take_out_words(db: apsw.Connection, home: str, path: str) -> None:
         disk.raise_if_passing(error)
         return
     db.execute("DELETE FROM _passages WHERE file = ?", (file,))
+    # A log that stays is read again.
+    db.execute("DELETE FROM _cursors WHERE file = ?", (file,))
+    db.execute("UPDATE _files SET signature = ? WHERE file = ?", (scan.UNREADABLE, file))

@@ -6,6 +6,7 @@ from namzu_store.model import Problem
 from namzu_store.operations import notes
 from namzu_store.transfer.importers import files
 from namzu_store.transfer.importers.events import ProjectNote, ProjectSettings
+from namzu_store.transfer.recording.screen import Screen
 
 
 def record_settings(scope: Scope, found: ProjectSettings, dry_run: bool) -> None:
@@ -24,4 +25,4 @@ def record_note(scope: Scope, found: ProjectNote, problems: list[Problem], dry_r
     if not dry_run:
         log = project_log.ensure(scope, found.cwd)
         if (log.fact("note", found.note.id) or {}).get("updated_at", "") < found.note.updated_at:
-            log.put("note", data)
+            log.put("note", Screen(scope)(data))

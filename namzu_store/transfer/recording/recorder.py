@@ -19,6 +19,7 @@ from namzu_store.model import Body, ExternalRef, Summary
 from namzu_store.transfer.importers import events
 from namzu_store.transfer.importers.events import SourceSession
 from namzu_store.transfer.recording.bookmarks import Bookmark, Position
+from namzu_store.transfer.recording.screen import Screen
 from namzu_store.transfer.recording.stored import Survey
 from namzu_store.transfer.recording.turns import TurnWriter
 
@@ -42,10 +43,11 @@ class Recorder:
         survey: Survey,
         tenant: Tenant,
         session: SourceSession,
+        screen: Screen,
         position: Position | None = None,
     ) -> None:
         self._survey, self._stored = survey, survey.stored
-        self._tenant, self._session = tenant, session
+        self._tenant, self._session, self._screen = tenant, session, screen
         self._out = TurnWriter(journal, self._stored, session.at)
         self._position = position or Position()
         self._grouper = TurnGrouper(prompted=self._position.is_prompted)
@@ -119,6 +121,7 @@ class Recorder:
         """Returns where the next import can go on."""
         stored = self._stored
         self._out.finish()
+        self._title = self._screen(self._title, "title")
         if self._title not in ("", stored.title) and not stored.is_named:
             stored.title = self._title
             self._out.write(drafts.titled(self._title))
@@ -168,7 +171,8 @@ class Recorder:
         if record_id is None:
             self._has_changed_earlier_turn |= starts and bool(self.written)
             return
-        body = drafts.as_body(message.body)
+        body = self._screen(drafts.as_body(message.body))
+        message.system_prompt = self._screen(message.system_prompt)
         is_own_key = message.message_key in (None, "", message.key)
         message_id = record_id if is_own_key else _message_id(message.message_key or "")
         is_first = out.turn is None
@@ -183,7 +187,7 @@ class Recorder:
         turn.iteration += body["role"] == "assistant"
         self.written[message_id] = record_id, message.at
         self._survey.context[message_id] = True
-        branch = message.branch or self._stored.branch or self._session.branch
+        branch = self._screen(message.branch or self._stored.branch or self._session.branch)
         if branch != self._stored.branch:
             self._stored.branch = branch
             out.write(out.fact("session", {"branch": branch}))
@@ -195,7 +199,7 @@ class Recorder:
         out.at = ending.at or out.at
         if ending.at and ending.status != "completed" and out.turn is None:
             self.lacks_ending |= "" < self._stored.completed_at < ending.at
-        out.end(ending.status, ending.error)
+        out.end(ending.status, self._screen(ending.error))
 
     def _call(self, call: events.Call) -> None:
         if self._position.is_summed:
@@ -225,7 +229,7 @@ class Recorder:
     def _compact(
         self, summary: list[Body], keep: list[str], strategy: str, record_id: str | None
     ) -> None:
-        out, bodies = self._out, [drafts.as_body(body) for body in summary]
+        out, bodies = self._out, [self._screen(drafts.as_body(body)) for body in summary]
         out.write(drafts.compaction(bodies, out.last_seq(), keep, out.spill, strategy), record_id)
         self._survey.compact(keep, for_branches=strategy == BRANCH)
 
@@ -271,7 +275,7 @@ class Recorder:
         out, record_id = self._out, self._new(kind, repr(data))
         if record_id is None:
             return
-        out.at = max(out.at, at)
+        out.at, data = max(out.at, at), self._screen(data)
         if kind == "archived":
             record = drafts.record("session_updated", archived=True)
         elif kind == "data":

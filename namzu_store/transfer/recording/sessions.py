@@ -24,6 +24,7 @@ from namzu_store.transfer.importers.events import Event, Message, SourceSession
 from namzu_store.transfer.recording import bookmarks
 from namzu_store.transfer.recording.bookmarks import Bookmark
 from namzu_store.transfer.recording.recorder import Recorder
+from namzu_store.transfer.recording.screen import Screen
 from namzu_store.transfer.recording.stored import REVISION, Survey
 from namzu_store.workspaces import checkouts
 
@@ -43,6 +44,7 @@ class SessionImport:
         self, scope: Scope, session: SourceSession, source: str, problems: list[Problem]
     ) -> None:
         self._scope, self._session, self._source, self._problems = scope, session, source, problems
+        self._screen = Screen(scope)
         self.id = scope.tenant.session_id(session.ref)
         self._bookmark: tuple[str, Head, Bookmark | None] | None = None
 
@@ -73,7 +75,9 @@ class SessionImport:
     def save_bookmark(self) -> None:
         """Only once its whole unit is recorded: the lines that it passes may hold sub-agents."""
         if self._bookmark:
-            bookmarks.save(*self._bookmark)
+            log, head, bookmark = self._bookmark
+            is_clean = bookmark and not self._screen.finds_in(bookmark.source_state)
+            bookmarks.save(log, head, bookmark if is_clean else None)
 
     def _was_deleted(self) -> bool:
         """A sub-agent that came after its parent was deleted goes the same way."""
@@ -101,7 +105,9 @@ class SessionImport:
         given: Iterable[Event] | None = None,
         position: bookmarks.Position | None = None,
     ) -> tuple[Recorder, Bookmark | None]:
-        recorder = Recorder(journal, survey, self._scope.tenant, self._session, position)
+        recorder = Recorder(
+            journal, survey, self._scope.tenant, self._session, self._screen, position
+        )
         for event in self._session.events() if given is None else given:
             try:
                 recorder.take(event)
@@ -119,6 +125,7 @@ class SessionImport:
             traits.checkout = values.scrub(main)
         if session.parent:
             fields = msgspec.structs.asdict(session.parent)
+            fields["description"] = self._screen(fields["description"], "description")
             traits.claim = Claim(Edge(id_of(fields.pop("ref")), **fields))
         if session.forked_from:
             traits.forked_from = Attribution(id_of(session.forked_from), session.at, 0)

@@ -1,0 +1,87 @@
+"""The files of a home that are no session's, and its indexes, for what must erase from all."""
+
+import os
+from collections.abc import Iterator
+
+from namzu_store.engine import holdings
+from namzu_store.engine.home import Home
+from namzu_store.engine.scope import Scope
+from namzu_store.index import location
+from namzu_store.index.keeper import Index
+from namzu_store.log import contents, disk, layout, notices, scan
+
+_ANOTHERS = "it is not history, so it was left for you to change or remove"
+
+
+def caches(home: str, tenant_id: str | None) -> list[str]:
+    """What imports keep of their sources: a tenant's, or everyone's."""
+    start = layout.import_cache(home, "").removesuffix(".json")
+    found = _top_level(f"{home}/{layout.OURS}")
+    return [path for path in found if path.startswith(start) and (tenant_id or "") in path]
+
+
+def _top_level(folder: str) -> list[str]:
+    return list(contents.files(folder, os.path.isdir))
+
+
+def _indexes(home: Home) -> list[str]:
+    return [
+        path
+        for path in _top_level(home.path)
+        if not layout.is_disposable(home.relative(path))
+        and not path.endswith(("-wal", "-shm"))
+        and location.is_ours(path)
+    ]
+
+
+def files(scope: Scope, *, whole: bool) -> Iterator[tuple[str, str | None]]:
+    """Each with why it must not be changed, if so. Unless `whole`, only the caches."""
+    home, top = scope.home, scope.home.path
+    own_caches = caches(top, scope.tenant.id)
+    yield from ((path, None) for path in own_caches)
+    if not whole:
+        return
+    logs = [f"{top}/{name}" for name in scan.whole_home(top).files if layout.is_chained(name)]
+    passed = {*logs, *map(layout.child_meta, logs), *own_caches, layout.notices(top)}
+    # Closing an index that was opened as a plain file would drop this process's locks on it.
+    passed.update(
+        index + end
+        for index in (*_indexes(home), home.index.database.location.file)
+        for end in ("", "-wal", "-shm")
+    )
+    folders = {layout.session_folder(log) for log in logs if not layout.annotated_id(log)}
+
+    def is_passed_over(path: str) -> bool:
+        folder, name = os.path.split(path)
+        return path in passed or (folder in folders and name != layout.SUBAGENTS)
+
+    own = [layout.project_folder(top, slug) for slug in holdings.projects(scope)]
+    for folder in own if scope.tenant.id else [top]:
+        for path in contents.files(folder, is_passed_over):
+            yield path, _why_not(home.relative(path))
+
+
+def _why_not(name: str) -> str | None:
+    first, slug, entry, *_ = [*name.split("/"), "", ""]
+    if first != layout.PROJECTS:
+        return None if layout.is_disposable(name) else _ANOTHERS
+    if entry == layout.PROJECT_FILE:
+        return "it is part of the project's working directory; move the project"
+    return _ANOTHERS if entry == layout.WORKTREES or layout.is_legacy_project(slug) else None
+
+
+def clear_indexes(home: Home) -> None:
+    """Leave no word in any index of ours that the logs no longer have, and no notice."""
+    if not os.path.isdir(home.path):
+        return
+    home.index.erase([layout.PROJECTS], lambda: None)
+    with disk.reporting("read", home.path):
+        others = set(_indexes(home)) - {home.index.database.location.file}
+    for path in others:
+        index = Index(home.path, path)
+        try:
+            index.erase([layout.PROJECTS], lambda: None)
+        finally:
+            index.close()
+    if os.access(home.path, os.W_OK):
+        notices.withdraw(home.path)
