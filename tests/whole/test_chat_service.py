@@ -81,7 +81,7 @@ def test_workers_agree_and_tenants_never_meet(store, workers):
     prompt = b(f"GET /chats/{first}")[0]["message_id"]
     b(f"POST /chats/{first}/messages?instead_of={second}", "no such message", status=404)
     assert b(f"POST /chats/{first}/messages?instead_of={prompt}", "a seal") == "You said: a seal "
-    said = [(e["text"], e["abandoned"]) for e in a(f"GET /chats/{first}") if e["kind"] == "user"]
+    said = [(e["text"], e["abandoned"]) for e in a(f"GET /chats/{first}") if e["kind"] == "prompt"]
     assert said == [("a walrus", True), ("a seal", False)]
     assert a("GET /chats")[0]["title"] == "a walrus"
 
@@ -105,7 +105,11 @@ def test_clients_that_leave_and_a_chat_that_is_busy_stall_nobody(store, workers)
             listed = [(row["id"], row["status"]) for row in b("GET /chats")]
             assert listed == [(newer, "idle"), (busy, "active")]
         assert {waiter.result() for waiter in waiters} == {"You said: me too "}
-    assert [turn.status for turn in store.turns(busy)][:3] == ["completed", "cancelled", "completed"]
+    assert [turn.status for turn in store.turns(busy)][:3] == [
+        "completed",
+        "cancelled",
+        "completed",
+    ]
     assert [note.value for note in store.annotations(busy)] == ["up"]
 
 
