@@ -72,20 +72,20 @@ class Recorder:
     def _made(self, path, node):
         inode = os.stat(path).st_ino
         if inode in self._nodes:  # the number is used again
-            self._retired.append(self._nodes[inode])
-        self._nodes[inode] = node
-        self._changed((path, node))
+            self._retired.append(self._nodes.pop(inode))
+        if self._watched(path):
+            self._nodes[inode] = node
+            self._changed((path, node))
 
     def open(self, path, flags, *mode):
         fd = os.open(path, flags, *mode)
-        if flags & os.O_CREAT and self._watched(path):
+        if flags & os.O_CREAT:
             self._made(path, File())
         return fd
 
     def mkdir(self, path, mode):
         os.mkdir(path, mode)
-        if self._watched(path):
-            self._made(path, Folder())
+        self._made(path, Folder())
 
     def write(self, fd, data):
         done = os.write(fd, data)
@@ -118,11 +118,11 @@ class Recorder:
 
     def link(self, source, path):
         os.link(source, path)
-        self._changed((path, self._nodes[os.stat(path).st_ino]))
+        self._changed((path, self._nodes.get(os.stat(path).st_ino)))
 
     def rename(self, source, path):
         os.rename(source, path)
-        self._changed((source, None), (path, self._nodes[os.stat(path).st_ino]))
+        self._changed((source, None), (path, self._nodes.get(os.stat(path).st_ino)))
 
     def unlink(self, path):
         os.unlink(path)

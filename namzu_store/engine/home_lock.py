@@ -28,11 +28,12 @@ class HomeLock:
         self._home, self._folder = home, f"{home}/{layout.PROJECTS}"
         self._finish_change, self._tidy_up = finish_change, tidy_up
 
-    def shared(self) -> AbstractContextManager[bool]:
-        return self._recovered(shared=True)
+    def shared(self, let_go: Callable[[], object] = bool) -> AbstractContextManager[bool]:
+        """`let_go` frees a log that the caller holds, and that an unfinished change may need."""
+        return self._recovered(let_go, shared=True)
 
     def exclusive(self) -> AbstractContextManager[bool]:
-        return self._recovered(shared=False)
+        return self._recovered(bool, shared=False)
 
     def between_moves(self) -> AbstractContextManager[None]:
         """For a reader: no log moves during the block. A stopped process delays it only briefly."""
@@ -42,7 +43,7 @@ class HomeLock:
         return locks.holding(self._folder, shared=True, patience=_READERS_PATIENCE)
 
     @contextmanager
-    def _recovered(self, *, shared: bool) -> Iterator[bool]:
+    def _recovered(self, let_go: Callable[[], object], *, shared: bool) -> Iterator[bool]:
         held: set[str] = _this_thread.__dict__.setdefault("homes", set())
         if self._home in held:
             yield False
@@ -55,6 +56,7 @@ class HomeLock:
                 if not os.access(layout.home_intent(self._home), os.F_OK):
                     yield bool(finished)
                     return
+            let_go()
             with self._holding(held, shared=False):
                 self._finish_change()
             self._tidy_up()

@@ -64,7 +64,7 @@ class Journals:
         try:
             appender = Appender.open(place.path, place.id, durable=self._durable, wait=wait)
             # A delete or move that found this log free is over once we have passed here.
-            with self._lock.shared() as files_moved:
+            with self._lock.shared(appender.close) as files_moved:
                 if files_moved:
                     raise NotFoundError(f"{place.path} may have moved")
                 journal = self._resumed(appender)
