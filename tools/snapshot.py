@@ -20,7 +20,7 @@ import click
 import msgspec
 
 import namzu_store
-from namzu_store import Deliverable, ExternalRef, Filters, WorkspaceSpec, aio, transfer
+from namzu_store import Deliverable, ExternalRef, Filters, WorkspaceSpec, adapters, aio, transfer
 from namzu_store.api.queries import scope_of
 from namzu_store.cli.main import cli
 from namzu_store.format import drafts, spend
@@ -65,7 +65,12 @@ def _class(name, kind):
 
 def surface():
     found = [f"filter {name}" for name in Filters.__optional_keys__]
-    for prefix, module in (("", namzu_store), ("transfer.", transfer), ("aio.", aio)):
+    for prefix, module in (
+        ("", namzu_store),
+        ("transfer.", transfer),
+        ("aio.", aio),
+        ("adapters.", adapters),
+    ):
         for name in module.__all__:
             value = getattr(module, name)
             found.append(prefix + name)

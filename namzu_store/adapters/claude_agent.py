@@ -19,7 +19,7 @@ from claude_agent_sdk import (
 
 from namzu_store import ExternalRef, RefusedError, SessionWriter, View, aio, awaiting
 from namzu_store.adapters import arguments
-from namzu_store.adapters.conversations import Conversation, Said, mirror
+from namzu_store.adapters.earlier import Conversation, Said, mirror
 from namzu_store.dialects import claude, foreign, times
 
 PROTOCOL = "claude-agent"

@@ -6,7 +6,7 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage
 
 from namzu_store import SessionWriter
-from namzu_store.adapters.conversations import Said, mirror
+from namzu_store.adapters.earlier import Said, mirror
 from namzu_store.dialects import langchain, text
 
 Seen = set[object]

@@ -23,7 +23,7 @@ from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
 
 from namzu_store import ExternalRef, InvalidInputError, RefusedError, View, aio, awaiting
 from namzu_store.adapters import arguments, graph_log, graph_messages
-from namzu_store.adapters.conversations import Conversation
+from namzu_store.adapters.earlier import Conversation
 from namzu_store.adapters.graph_log import Change, Found, Key, Values, pack, unpack
 
 PROTOCOL = "langgraph"

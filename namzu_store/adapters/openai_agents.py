@@ -3,17 +3,31 @@
 import os
 from collections.abc import Iterator
 from itertools import islice
+from typing import Any
 
 from agents import TResponseInputItem
 from agents.memory import SessionABC, SessionSettings
+from agents.memory.session_settings import coerce_session_settings
 
-from namzu_store import ExternalRef, View, aio, awaiting
-from namzu_store.adapters import arguments
-from namzu_store.adapters.conversations import Conversation, Said, mirror
-from namzu_store.dialects import text
+from namzu_store import DataEntry, View, aio, awaiting
+from namzu_store.adapters import Change, Conversation, arguments, awaited
 from namzu_store.dialects.responses import body_of
 
 PROTOCOL = "openai-agents"
+
+
+def _newest_first(saved: Iterator[DataEntry]) -> Iterator[tuple[TResponseInputItem, str]]:
+    """Each item that is still there, with the id of its readable copy."""
+    popped = 0
+    for entry in saved:
+        if entry.value.get("cleared"):
+            return
+        popped += entry.value.get("popped", 0)
+        added = list(
+            zip(entry.value.get("items", ()), entry.value.get("messages", ()), strict=True)
+        )
+        yield from reversed(added[: max(0, len(added) - popped)])
+        popped = max(0, popped - len(added))
 
 
 class NamzuSession(SessionABC):
@@ -25,7 +39,7 @@ class NamzuSession(SessionABC):
         store: View | aio.View,
         *,
         cwd: str | os.PathLike[str] = ".",
-        session_settings: SessionSettings | None = None,
+        session_settings: SessionSettings | dict[str, Any] | None = None,
     ) -> None:
         """Name a conversation. Nothing is written until it has an item.
 
@@ -36,21 +50,11 @@ class NamzuSession(SessionABC):
             session_settings: The SDK's settings; their `limit` is the default of `get_items`.
         """
         arguments.require(session_id, str, "session_id")
-        store = arguments.require_home(store, cwd)
+        self._conversation = Conversation(store, PROTOCOL, session_id, cwd=cwd)
         self.session_id = session_id
-        self.session_settings = session_settings
-        self._conversation = Conversation(store, ExternalRef(PROTOCOL, session_id), cwd)
-
-    def _newest_first(self) -> Iterator[tuple[TResponseInputItem, str | None]]:
-        """Each item that is still there, with the id of its readable copy."""
-        popped = 0
-        for change in self._conversation.values():
-            if change.get("cleared"):
-                return
-            popped += change.get("popped", 0)
-            added = list(zip(change.get("items", ()), change.get("messages", ()), strict=True))
-            yield from reversed(added[: max(0, len(added) - popped)])
-            popped = max(0, popped - len(added))
+        self.session_settings = (
+            None if session_settings is None else coerce_session_settings(session_settings)
+        )
 
     async def get_items(self, limit: int | None = None) -> list[TResponseInputItem]:
         """Return the conversation's items, oldest first, as they were added.
@@ -63,9 +67,8 @@ class NamzuSession(SessionABC):
         if limit is not None:
             arguments.require(limit, int, "limit")
         most = None if limit is None else max(limit, 0)
-        return await awaiting.read(
-            lambda: [item for item, _ in islice(self._newest_first(), most)][::-1]
-        )
+        items = islice(_newest_first(self._conversation.saved()), most)
+        return await awaiting.read(lambda: [item for item, _ in items][::-1])
 
     async def add_items(self, items: list[TResponseInputItem]) -> None:
         """Append items, all or none, with a readable copy of each.
@@ -77,40 +80,34 @@ class NamzuSession(SessionABC):
             return
         plain = arguments.json_objects(items, "items")  # now: the caller may change them meanwhile
 
-        def add() -> None:
+        def add(change: Change) -> None:
             bodies = [body_of(item) or {"role": "system", "content": None} for item in plain]
-            said = [Said(body, text.is_prompt(body)) for body in bodies]
-            with self._conversation.writing() as session:
-                self._conversation.add(session, {"items": plain, "messages": mirror(session, said)})
+            change.save({"items": plain, "messages": change.add(bodies)})
 
-        await awaiting.change(add)
+        await awaited(self._conversation.write, add)
 
     async def pop_item(self) -> TResponseInputItem | None:
         """Remove and return the latest item, or None. It stays in the log's history."""
 
-        def pop() -> TResponseInputItem | None:
-            if next(self._newest_first(), None) is None:
-                return None
-            with self._conversation.writing() as session:
-                item, message_id = next(self._newest_first(), (None, None))
-                if message_id:
-                    self._conversation.add(session, {"popped": 1})
-                    session.replace_message(message_id, {"role": "system", "content": "[removed]"})
-            return item
+        def pop(change: Change) -> TResponseInputItem | None:
+            for item, message_id in _newest_first(change.saved()):
+                change.remove([message_id])
+                change.save({"popped": 1})
+                return item
+            return None
 
-        return await awaiting.change(pop)
+        return await awaited(self._conversation.write, pop)
 
     async def clear_session(self) -> None:
         """Remove all items. They stay in the log's history."""
 
-        def clear() -> None:
-            if next(self._conversation.values(), None):
-                with self._conversation.writing() as session:
-                    self._conversation.add(session, {"cleared": True})
-                    session.compact([])
+        def clear(change: Change) -> None:
+            if next(_newest_first(change.saved()), None):
+                change.remove(None)
+                change.save({"cleared": True})
 
-        await awaiting.change(clear)
+        await awaited(self._conversation.write, clear)
 
     async def delete(self) -> None:
         """Delete the conversation from the disk, history and all."""
-        await awaiting.change(self._conversation.delete)
+        await awaited(self._conversation.delete)

@@ -67,8 +67,8 @@ class Queries:
         """Return a session, or None if there is no such one.
 
         Args:
-            id: The session's id, or a unique start or end of it; or the id that it was imported
-                from, or a unique start of that.
+            id: The session's id, or a unique start or end of it; its id in a framework or another
+                reference; or a unique start of the id that it was imported from.
 
         Raises:
             AmbiguousIdError: A short id fits several sessions.

@@ -70,6 +70,25 @@ def _check_cached(spent: "format.spend.Spend") -> None:
         )
 
 
+def checked_call(
+    *,
+    prompt_tokens: int = 0,
+    completion_tokens: int = 0,
+    cached_tokens: int = 0,
+    cache_write_tokens: int = 0,
+    reasoning_tokens: int = 0,
+    cost: float | None = None,
+    model: str | None = None,
+    cache_write_1h_tokens: int = 0,
+    at: datetime | None = None,
+    call_id: str | None = None,
+) -> "tuple[format.spend.Spend, format.records.UsageNote]":
+    """From the arguments of `add_usage`."""
+    counts = prompt_tokens, completion_tokens, cached_tokens, cache_write_tokens
+    spent = format.spend.of_call(*counts, reasoning_tokens, cost, cache_write_1h_tokens)
+    return spent, _usage_note(model, call_id, at)
+
+
 class SessionWriter(SessionDetails):
     """Writes to one session, and holds it until it is closed. Threads may share it.
 

@@ -6,6 +6,7 @@ from namzu_store.engine.journal import Journal
 from namzu_store.engine.tenants import Tenant
 from namzu_store.errors import InvalidInputError, NotFoundError, RefusedError
 from namzu_store.format import drafts
+from namzu_store.log import disk, hints
 from namzu_store.model import MAX_TAGS, Actor, ExternalRef
 
 
@@ -28,7 +29,10 @@ def set_metadata(journal: Journal, metadata: dict[str, Any]) -> None:
 
 
 def add_ref(journal: Journal, ref: ExternalRef) -> None:
-    journal.write(drafts.refs_changed("add", ref))
+    record = drafts.refs_changed("add", ref)
+    with disk.reporting("write to", journal.home):
+        hints.leave_ref(journal.home, Tenant(journal.tenant_id).session_id(ref))
+    journal.write(record)
 
 
 def remove_ref(journal: Journal, ref: ExternalRef) -> None:

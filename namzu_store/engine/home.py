@@ -56,6 +56,7 @@ class Home:
         self.writers: weakref.WeakSet[Closable] = weakref.WeakSet()
         self.closed = False
         self.short_ids = True
+        self.takers: dict[str, str] = {}  # who last held a reference, by the id that comes from it
         self._journals: list[Journals] = []  # of two that racing threads make, the first counts
         self._workspaces: list[Registry] = []
 

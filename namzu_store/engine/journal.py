@@ -40,7 +40,7 @@ class Journal:
         self.id, self.path = appender.session_id.lower(), appender.path
         self.spill = Outbox(appender.folder)
         self.setbacks = 0
-        self._home, self._relative = home, layout.relative(home, self.path)
+        self.home, self._relative = home, layout.relative(home, self.path)
         self._writes, self._batching, self._on_close = writes.of(home), batching, on_close
         self._lock = threading.RLock()
         self._brief = False
@@ -66,7 +66,7 @@ class Journal:
         """FileExistsError if there is a log of that name."""
         try:
             if layout.session_id_of(self.path):
-                hints.leave(self._home, self.id, self.path)
+                hints.leave(self.home, self.id, self.path)
             self.appender.publish()
             self._writes.note(self._relative)
         except FileExistsError:

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from namzu_store import lazy
 from namzu_store.engine.finder import Finder, Place
@@ -140,6 +140,20 @@ def to_keep(log: LogFile, named: list[str], last: int) -> list[str]:
     raise NotFoundError(f"the conversation in {log.path} has no message {unknown.pop()!r}")
 
 
+def last_bodies(log: LogFile, message_ids: set[str]) -> dict[str, Body]:
+    """Of those of the messages that the log has ever had."""
+    slots: dict[str, fold.Slot] = {}
+    replaced = set()
+    for record in log.records():
+        if isinstance(record, r.MessageReplaced):
+            replaced.add(key := record.target_message_id)
+        elif not isinstance(record, r.Message) or (key := record.message_id) in replaced:
+            continue
+        if key in message_ids:
+            slots[key] = fold.Slot(key, record.seq, fold.source_of(record))
+    return {key: load(log.path, [slot])[0] for key, slot in slots.items()}
+
+
 def turn_records(log: LogFile, turn_id: str | None) -> list[r.Record]:
     """A turn's records and later replacements, newest first. With no id, the last turn's."""
     found: list[r.Record] = []
@@ -165,8 +179,9 @@ def data(session: SessionLog, name: str) -> Iterator[DataEntry]:
             if record.fact is None:
                 raise DamagedDataError(f"{path}, line {record.seq}: bad data", path=path)
             if record.fact.get("name") == name:
-                spill = spills.reference_in(record.fact, "spill")
-                value = (
-                    spills.read_json(path, record.seq, spill) if spill else record.fact.get("value")
-                )
-                yield DataEntry(record.seq, record.ts, value)
+                yield DataEntry(record.seq, record.ts, value_of(path, record.seq, record.fact))
+
+
+def value_of(log: str, seq: int, data: facts.Fact) -> Any:
+    spill = spills.reference_in(data, "spill")
+    return spills.read_json(log, seq, spill) if spill else data.get("value")

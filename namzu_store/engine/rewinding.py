@@ -24,22 +24,22 @@ class Context(NamedTuple):
     ids: list[str]
 
 
-_NO_SUMMARY = fold.Slot(None, 0, [])
+NO_SUMMARY = fold.Slot(None, 0, [])
 _MOST_INLINE = 8192  # a longer summary is spilled, and later rewinds name the same file
 
 
 def _context_of(slots: list[fold.Slot]) -> Context:
-    summary = slots[0] if slots and slots[0].message_id is None else _NO_SUMMARY
+    summary = slots[0] if slots and slots[0].message_id is None else NO_SUMMARY
     return Context(summary, [slot.message_id for slot in slots if slot.message_id is not None])
 
 
-def _present(log: LogFile) -> Context:
-    """A rewind names its messages in order, so nothing before the last one need be read."""
+def context(log: LogFile) -> Context:
+    """A rewind or a trim names its messages in order, so reading stops at the last one."""
     later: list[r.Record] = []
     for record, _ in log.backwards():
         if not isinstance(record, r.Compaction):
             later.append(record)
-        elif record.strategy == fold.BRANCH:
+        elif record.strategy in (fold.BRANCH, fold.TRIM):
             ids = record.kept_message_ids + _context_of(fold.fold(reversed(later))).ids
             return Context(fold.Slot(None, record.seq, record.summary), list(dict.fromkeys(ids)))
         else:
@@ -64,6 +64,17 @@ def _body(log: LogFile, message_id: str) -> Body:
     return reading.load(log.path, [_last_version(log, message_id)[0]])[0]
 
 
+def last_message(log: LogFile) -> tuple[str, Body] | None:
+    """The id and body of the message that the context ends with."""
+    for record, _ in log.backwards():
+        if isinstance(record, r.Message):
+            return record.message_id, _body(log, record.message_id)
+        if isinstance(record, r.Compaction):
+            kept = record.kept_message_ids
+            return (kept[-1], _body(log, kept[-1])) if kept else None
+    return None
+
+
 def _as_it_was(log: LogFile, message_id: str, keeps_it: bool) -> list[fold.Slot]:
     messages = (record for record in log.records() if isinstance(record, r.Message))
     seq = next(record.seq for record in messages if record.message_id == message_id)
@@ -83,6 +94,15 @@ def _compaction(journal: Journal, summary: list[Body] | r.Spill, kept: list[str]
     return drafts.compaction(summary, through, kept, spill, fold.BRANCH, most_inline=_MOST_INLINE)
 
 
+def keeping(journal: Journal, present: Context, kept: list[str], *, goes_back: bool) -> list[Draft]:
+    """What leaves only the summary and some messages of the context."""
+    summary = reading.load(journal.path, [present.summary])
+    if goes_back:
+        mark = journal.fact(fold.REWIND, {"to": kept[-1] if kept else None})
+        return [_compaction(journal, summary, kept), mark]
+    return [drafts.compaction(summary, journal.appender.head.seq, kept, journal.spill, fold.TRIM)]
+
+
 def _records(
     journal: Journal, log: LogFile, message_id: str, *, keeps_it: bool, repeats_last: bool
 ) -> tuple[list[Draft], list[str]]:
@@ -90,7 +110,7 @@ def _records(
 
     With `repeats_last` the caller writes the last message again, so that needs no copy.
     """
-    present = wanted = _present(log)
+    present = wanted = context(log)
     lost: list[fold.Slot] = []
     end = present.ids.index(message_id) + keeps_it if message_id in present.ids else -1
     if end >= repeats_last:
@@ -136,7 +156,7 @@ def with_copies_replaced(journal: Journal, message_id: str, new: Body) -> list[D
     """
     with journal.read() as log:
         slot, may_be_copied = _last_version(log, message_id)
-        if not may_be_copied or message_id in (present := _present(log)).ids:
+        if not may_be_copied or message_id in (present := context(log)).ids:
             return []
         old, *summary = reading.load(log.path, [slot, present.summary])
     if old not in summary:

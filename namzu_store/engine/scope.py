@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import apsw
 
-from namzu_store import lazy
+from namzu_store import lazy, values
 from namzu_store.dialects.sources import PROGRAMS
 from namzu_store.engine.finder import Place
 from namzu_store.engine.home import Home
@@ -48,8 +48,10 @@ class Scope(NamedTuple):
         def look(db: apsw.Connection) -> list[str]:
             keys = [refs.key(ExternalRef(name, given)) for name in PROGRAMS]
             holders = [h for key in keys for h in listing.ref_holders(db, key, key, tenant_id)]
-            if holders or ids.is_uuid(given) or not given:
+            if holders or is_writers or not given:
                 return [holder.session_id for holder in holders[:1]]
+            if (named := listing.named(db, values.scrub(given), tenant_id)) or ids.is_uuid(given):
+                return named
             is_hex = re.fullmatch("[0-9a-fA-F-]{1,35}", given)
             own = listing.ids_like(db, given.lower(), tenant_id) if is_hex else []
             return own or listing.imported_like(db, given, tenant_id)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from namzu_store.dialects import text
-from namzu_store.engine import checkpoints, family, reading, rewinding
+from namzu_store.engine import checkpoints, family, frameworks, reading, rewinding
 from namzu_store.engine.home import Home
 from namzu_store.engine.journal import Journal
 from namzu_store.engine.running_turn import RunningTurn
@@ -115,6 +115,7 @@ class Writer:
 
     def rewind(self, message_id: str) -> None:
         with self.journal.lock:
+            frameworks.require_none(self.journal, "rewind")
             self._require_no_turn("rewind")
             if records := rewinding.before(self.journal, message_id):
                 self.journal.write(*self.ending_records(), *records)
@@ -124,6 +125,7 @@ class Writer:
     ) -> None:
         """A turn must begin with a message, so this one repeats the last that is kept."""
         with self.journal.lock:
+            frameworks.require_none(self.journal, "regenerate")
             self._require_no_turn("regenerate")
             records, last_id, last = rewinding.to_answer_again(self.journal, message_id)
             started = drafts.turn_started(turn.id, last_id, model, systemPrompt=system_prompt)
@@ -176,6 +178,7 @@ class Writer:
     def replace_message(self, message_id: str, body: Body, reason: str) -> None:
         journal = self.journal
         with journal.lock:
+            frameworks.require_none(journal, "replace a message")
             records = rewinding.with_copies_replaced(journal, message_id, body)
             records.append(drafts.replacement(message_id, body, reason, journal.spill))
             if turn := self._running():
@@ -188,6 +191,7 @@ class Writer:
     ) -> None:
         journal = self.journal
         with journal.lock:
+            frameworks.require_none(journal, "compact")
             if keep or keep_last:
                 with journal.read() as log:
                     keep = reading.to_keep(log, keep, keep_last)

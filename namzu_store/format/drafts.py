@@ -300,11 +300,13 @@ def fact(kind: str, tenant_id: str | None, data: Mapping[str, object]) -> Draft:
     )
 
 
-def data(tenant_id: str | None, name: str, value: object, spill: Spiller) -> Draft:
+def data(
+    tenant_id: str | None, name: str, value: object, spill: Spiller, after: int | None = None
+) -> Draft:
+    """A framework's state says how many lines of its own write it comes `after`."""
+    about = {"name": name} if after is None else {"name": name, "after": after}
     encoded = values.dumps(value)
     if len(encoded) < MAX_PAYLOAD // 2 - 65536:  # escaping can double it
-        return fact("data", tenant_id, {"name": name, "value": value})
+        return fact("data", tenant_id, about | {"value": value})
     key = f"record:{ids.new_id()}"
-    return fact(
-        "data", tenant_id, {"name": name, "spill": spill(Spilled(key, "text", encoded), key)}
-    )
+    return fact("data", tenant_id, about | {"spill": spill(Spilled(key, "text", encoded), key)})

@@ -37,7 +37,7 @@ _FIXED = dict.fromkeys(
     (
         "type", "kind", "status", "role", "outcome", "action", "mode", "format", "code", "trigger",
         "strategy", "protocol", "stopReason", "cancelCause", "resultSource", "titleSource",
-        "approvalPolicy", "failure_mode", "completion_mode", "held", "ended",
+        "approvalPolicy", "failure_mode", "completion_mode", "held", "ended", "framework",
     ),
     "the format",
 ) | {

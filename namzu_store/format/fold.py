@@ -19,6 +19,8 @@ from namzu_store.model import Body
 REWIND = "rewind"
 BRANCH = "branch"
 """The strategy of a compaction that only leaves dead branches out of the context."""
+TRIM = "trim"
+"""The strategy of one by which a framework dropped messages."""
 
 Source = Body | list[Body] | Spill | None
 """A body, a compaction's bodies, or where they were spilled. None: the record had no body."""

@@ -290,7 +290,9 @@ class Reducer:
                 state.summary = state.summary or msgspec.convert(data, Summary)
                 state.traits.held = None
             case "continuation":
-                state.totals.continuing = True
+                last = state.totals.last
+                is_inherited = last is not None and last.is_inherited
+                state.totals.continuing = data.get("inherited", is_inherited) == is_inherited
             case "usage":
                 self._late_usage(msgspec.convert(data, r.LateUsage), record.ts)
             case "inherited":

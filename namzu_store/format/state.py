@@ -48,6 +48,8 @@ class Traits(Struct, omit_defaults=True):
     """The main checkout, if the session ran in a worktree outside it."""
     imported: r.Count = 0
     """The revision of the import's rules that wrote it."""
+    framework: str | None = None
+    """The framework whose adapter started it."""
 
 
 class EdgePatch(Struct, omit_defaults=True):

@@ -25,6 +25,15 @@ def leave(home: str, key: str, log: str) -> None:
         disk.write(file.fileno(), os.fsencode(layout.relative(home, log)) + b"\0")
 
 
+def leave_ref(home: str, key: str) -> None:
+    """Some session has taken the reference that this id comes from."""
+    os.close(_open(layout.place_hint(home, f"{key}.ref")))
+
+
+def has_ref(home: str, key: str) -> bool:
+    return os.access(layout.place_hint(home, f"{key}.ref"), os.F_OK)
+
+
 def read(home: str, key: str) -> str | None:
     """The log's path when the hint was left. "" for one that cannot be trusted, None for none."""
     try:

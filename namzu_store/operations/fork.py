@@ -5,7 +5,7 @@ import msgspec
 from namzu_store import values
 from namzu_store.dialects import text
 from namzu_store.dialects.turns import TurnGrouper
-from namzu_store.engine import family
+from namzu_store.engine import family, reading
 from namzu_store.engine.finder import Place
 from namzu_store.engine.home import Home
 from namzu_store.engine.journal import Journal
@@ -15,7 +15,7 @@ from namzu_store.engine.tenants import Tenant
 from namzu_store.format import drafts, ids
 from namzu_store.format.state import Traits
 from namzu_store.model import Attribution, Body, Replay, ToolResponse
-from namzu_store.operations import create
+from namzu_store.operations import create, framework_fork
 
 
 def fork(home: Home, source: Place, replay: Replay, title: str | None) -> str:
@@ -34,9 +34,16 @@ def fork(home: Home, source: Place, replay: Replay, title: str | None) -> str:
     if point := replay.checkpoint:
         origin = {"sessionId": source.id, "turnId": point.turn_id, "checkpointId": point.id}
         new.lineage["forkedFrom"] = origin
-    model = state.totals.last and state.totals.last.model
+    model = state.totals.last.model if state.totals.last else None
+    with reading.SessionLog(home.finder, source).opened() as log:
+        carried = framework_fork.read(log, replay.attribution)
+    if carried:
+        framework_fork.name(scope, new, state, carried.framework)
     with create.root(scope, new, None, writer=False) as journal, journal.batch():
-        _write_turns(journal, replay.messages, model or "unknown")
+        if carried:
+            framework_fork.write(journal, carried, model)
+        else:
+            _write_turns(journal, replay.messages, model or "unknown")
     return new.id
 
 

@@ -13,13 +13,15 @@ from functools import cached_property
 import pytest
 
 import namzu_store
-from namzu_store import transfer
+from namzu_store import adapters, transfer
 from namzu_store.adapters.claude_agent import NamzuSessionStore
 from namzu_store.adapters.langgraph import NamzuSaver
 from namzu_store.adapters.openai_agents import NamzuSession
 from tests.support import ROOT
 
-EXPORTED = [getattr(module, name) for module in (namzu_store, transfer) for name in module.__all__]
+EXPORTED = [
+    getattr(module, name) for module in (namzu_store, transfer, adapters) for name in module.__all__
+]
 CLASSES = [
     x for x in (*EXPORTED, NamzuSession, NamzuSaver, NamzuSessionStore) if isinstance(x, type)
 ]

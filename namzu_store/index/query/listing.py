@@ -327,6 +327,31 @@ def imported_like(db: apsw.Connection, start: str, tenant_id: str | None) -> lis
     return sorted({session_id for (session_id,) in rows})[:6]
 
 
+def named(db: apsw.Connection, name: str, tenant_id: str | None) -> list[str]:
+    """A few of the sessions that a reference of any protocol calls so, whole or in its last part.
+
+    It steps from one protocol to the next, and scans only the names that have parts.
+    """
+    mine, found, after = "AND f.tenant_id = :tenant" if tenant_id else "", set[str](), ""
+    given = {"tenant": tenant_id, "end": refs.key_end(name)}
+    following = f"SELECT min(key) FROM _facts f WHERE kind = 'ref' AND key > :after {mine}"
+    while key := db.execute(following, given | {"after": after}).get:
+        protocol = values.loads(key)[0]
+        whole = refs.key(StoredRef(protocol, name, "session"))
+        holders = reversed(ref_holders(db, whole, whole, tenant_id))
+        found.update({one.tenant_id: one.session_id for one in holders}.values())
+        low, high = refs.key_range(protocol, "session", '["')
+        rows = db.execute(
+            f"""SELECT s.id FROM _facts f CROSS JOIN _sessions s USING (file)
+                WHERE f.kind = 'ref' AND f.key BETWEEN :low AND :high AND s.shown {mine}
+                  AND substr(f.key, -length(:end)) = :end LIMIT 6""",
+            given | {"low": low, "high": high},
+        )
+        found.update(session_id for (session_id,) in rows)
+        after = max(key, refs.last_key(protocol))
+    return sorted(found)[:6]
+
+
 def ref_holders(
     db: apsw.Connection, low: str, high: str, tenant_id: str | None = None
 ) -> list[RefHolder]:

@@ -1,0 +1,99 @@
+"""The fork of a framework's conversation, with the state that the framework goes on from."""
+
+from typing import Any, NamedTuple
+
+from namzu_store.dialects import text
+from namzu_store.engine import frameworks, reading
+from namzu_store.engine.journal import Journal
+from namzu_store.engine.mirror import Copy, Mirror
+from namzu_store.engine.scope import Scope
+from namzu_store.errors import RefusedError
+from namzu_store.format import drafts, fold, ids, refs, sdk
+from namzu_store.format import records as r
+from namzu_store.format.state import State
+from namzu_store.log import disk, hints
+from namzu_store.log.reader import LogFile
+from namzu_store.model import Attribution, ExternalRef
+from namzu_store.operations.create import NewSession
+
+
+class Carried(NamedTuple):
+    """Each state comes after the messages that were saved with it, under their old ids."""
+
+    framework: str
+    parts: list[tuple[list[Copy], list[Any]]]
+
+
+def read(log: LogFile, point: Attribution) -> Carried | None:
+    """None if no framework writes the log."""
+    framework = frameworks.writer_of(log)
+    if framework is None:
+        return None
+    if point.mutations:
+        message = f"{framework} would not see a tool's result that is put into a fork"
+        raise RefusedError(message, reason="framework")
+    through, states = point.through_seq, list[tuple[int, Any]]()
+    kept: set[str] = set()
+    contexts: set[str] = set()
+    last_kept, left_out = 0, list[str]()
+    for record in log.records():
+        data = frameworks.data_of(record)
+        if isinstance(record, r.Message):
+            contexts.update([record.message_id] if record.kind == "context" else ())
+            if record.seq <= through:
+                kept.add(record.message_id)
+                last_kept = record.seq
+            elif record.message_id not in kept:
+                left_out.append(record.message_id)
+        elif data.get("name") == framework:
+            began = states[-1][0] if states else 0  # the first release did not say
+            began = record.seq - data["after"] if "after" in data else began
+            if record.seq > through and last_kept < began:
+                break
+            state = reading.value_of(log.path, record.seq, data)
+            states.append((record.seq, _without(state, left_out, framework) if left_out else state))
+    parts: list[tuple[list[Copy], list[Any]]] = []
+    slots = fold.fold(record for record in log.records() if record.seq <= through)[::-1]
+    for seq, state in [*states, (through + 1, None)]:
+        copies = []
+        while slots and slots[-1].seq < seq:
+            slot = slots.pop()
+            for body in map(drafts.as_body, sdk.as_given(reading.load(log.path, [slot]))):
+                key = slot.message_id or ids.new_id()
+                is_prompt = text.is_prompt(body) and key not in contexts
+                copies.append(Copy(key, body, is_prompt, is_inherited=True))
+        parts.append((copies, [state] if len(parts) < len(states) else []))
+    return Carried(framework, parts)
+
+
+def _without(state: Any, left_out: list[str], framework: str) -> Any:
+    """What was saved in one write with messages that the fork leaves out."""
+    match state:
+        case {"items": list(items), "messages": list(messages)} if left_out[0] in messages:
+            end = messages.index(left_out[0])
+            return state | {"items": items[:end], "messages": messages[:end]}
+    raise RefusedError(
+        f"{framework} saved that message together with later ones; fork at {left_out[-1]}, the "
+        "last of them, or at an earlier message",
+        reason="framework",
+    )
+
+
+def name(scope: Scope, new: NewSession, source: State, framework: str) -> None:
+    """The framework knows the fork by the source's name, with the fork's id as its last part."""
+    known = (ref.external_id for ref in source.refs if ref.protocol == framework)
+    old = refs.split(next(known, ""))
+    named = refs.joined(new.id if isinstance(old, str) else (*old[:-1], new.id))
+    new.refs, new.traits.framework = (ExternalRef(framework, named),), framework
+    if new.title is None:  # an inherited prompt gives no title
+        new.title, new.title_source = source.title, "derived"
+    with disk.reporting("write to", scope.home.path):
+        hints.leave_ref(scope.home.path, scope.tenant.session_id(new.refs[0]))
+
+
+def write(journal: Journal, carried: Carried, model: str | None) -> None:
+    for copies, states in carried.parts:
+        mirror = Mirror(journal, carried.framework)
+        for copy in copies:
+            mirror.add(copy._replace(model=model))
+        mirror.finish(states)
