@@ -22,6 +22,8 @@ PARTS = {
     "viewer": "viewing",
     "watch": "watching",
     "appends": "writing",
+    "chat": "serving",
+    "crowd": "serving",
     "imports": "importing",
     "openai_agents": "frameworks",
     "langgraph": "frameworks",
@@ -36,7 +38,7 @@ class Bench:
         self.folder, self.tiny, self.large = folder, size == "tiny", size == "full"
         self.runs = 1 if self.tiny else 3
 
-    def _made(self, make, amount):
+    def made(self, make, amount):
         folder = self.folder / f"{make.__name__}-{amount}"
         if not folder.exists():
             shutil.rmtree(partial := folder.with_suffix(".partial"), ignore_errors=True)
@@ -45,20 +47,20 @@ class Bench:
         return folder
 
     def home(self, large=False):
-        return self._made(data.home, (60 if self.tiny else 10_000) * (10 if large else 1))
+        return self.made(data.home, (60 if self.tiny else 10_000) * (10 if large else 1))
 
     def long_log(self, short=False):
-        return self._made(data.long_log, 1 if short else 5_000_000 if self.tiny else 10**9)
+        return self.made(data.long_log, 1 if short else 5_000_000 if self.tiny else 10**9)
 
     def log_of_a_megabyte(self):
-        return self._made(data.long_log, 10**6)
+        return self.made(data.long_log, 10**6)
 
     def transcripts(self):
-        return self._made(data.transcripts, 5 if self.tiny else 1000)
+        return self.made(data.transcripts, 5 if self.tiny else 1000)
 
     def transcript(self, short=False):
         """About 50 MB, or 250 kB."""
-        return self._made(data.one_transcript, 5 if short or self.tiny else 1000)
+        return self.made(data.one_transcript, 5 if short or self.tiny else 1000)
 
     def scratch(self):
         (self.folder / "scratch").mkdir(exist_ok=True)

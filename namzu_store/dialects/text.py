@@ -156,6 +156,8 @@ def tool_results(body: Body) -> list[tuple[str, Any, bool]]:
     call_id = body.get("toolCallId") or body.get("tool_call_id")
     if isinstance(call_id, str):
         return [(call_id, body.get("content"), body.get("isError") is True)]
+    if type(body.get("content")) is str:
+        return []
     return [
         (block["tool_use_id"], block.get("content"), block.get("is_error") is True)
         for block in blocks(body, "tool_result")

@@ -23,7 +23,7 @@ from namzu_store.log.spills import Outbox
 class Journal:
     """Hold `lock` from looking at `mark` or building records until they are written.
 
-    It is in `batching` while it has a batch open. `on_close` gets what a brief writer knew.
+    It is in `batching` while it has a batch open. `on_close` gets what the next writer needs.
     `setbacks` counts the failures that may have taken earlier records with them.
     """
 
@@ -43,7 +43,6 @@ class Journal:
         self.home, self._relative = home, layout.relative(home, self.path)
         self._writes, self._batching, self._on_close = writes.of(home), batching, on_close
         self._lock = threading.RLock()
-        self._brief = False
         self._batch: Batch | None = None
         self._settled_at = settled_at
 
@@ -78,7 +77,6 @@ class Journal:
             raise
 
     def take_lease(self, *, lasting: bool) -> None:
-        self._brief = not lasting
         before = self.appender.tip
         with disk.reporting("write to", self.appender.folder):
             self.appender.take_over(lasting=lasting)
@@ -220,7 +218,7 @@ class Journal:
             tip, identity = appender.committed, (appender.session_id, self.tenant_id)
             ending = Ending(signature, *identity, tip.head, tip.mark, self._settled_at)
             ending = endings.leave_hint(self.path, ending)
-            if self._brief and self.mark == NO_TURN:
+            if self.mark == NO_TURN:
                 self._on_close(self.path, ending)
 
     def close(self) -> None:

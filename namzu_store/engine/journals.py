@@ -45,10 +45,10 @@ class Journals:
             journal.flush_own_batch()
 
     def create(self, path: str, session_id: str, tenant_id: str | None) -> Journal:
-        """A new log. Nobody sees it until `publish`."""
+        """A new log. Nobody sees it until `publish`, and its next writer checks it whole."""
         with disk.reporting("create", path):
             appender = Appender.create(path, session_id, durable=self._durable)
-        return Journal(self._home, appender, tenant_id, self._batching, self._remember)
+        return Journal(self._home, appender, tenant_id, self._batching, lambda *_: None)
 
     def open(self, session_id: str, wait: float = 0) -> Journal:
         """Lock a session and change nothing; the lease is taken with the first write."""

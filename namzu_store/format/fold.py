@@ -89,8 +89,10 @@ def window_start(bodies: Sequence[Body], size: int) -> int | None:
         if best is not None and len(bodies) - start > size:
             break
         body = bodies[start]
-        unmatched.update(call_id for call_id, _, _ in text.tool_results(body))
-        unmatched.difference_update(call.id for call in text.tool_calls(body))
+        if results := text.tool_results(body):
+            unmatched.update(call_id for call_id, _, _ in results)
+        if unmatched:
+            unmatched.difference_update(call.id for call in text.tool_calls(body))
         if not unmatched and body.get("role") != "tool":
             best = start
     return best

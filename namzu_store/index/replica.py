@@ -61,8 +61,10 @@ class Replica:
         with self._guard:
             now, synced = (self._database.generation, self._writes.tick), self._synced
             if not synced or synced[0] != now[0] or synced[1] < needed:
-                scope = self.behind()
-                self.catch_up(patience) if scope is None else self.sync(scope, patience)
+                if (scope := self.behind()) is None:
+                    self.catch_up(patience)
+                else:
+                    self._take_in(scope, patience, is_ours=True)
                 self._synced = now
             self._follow_prices(patience)
         return now[0]
@@ -92,19 +94,35 @@ class Replica:
         progress: Progress | None = None,
     ) -> "Work | None":
         """None: there was nothing to do."""
-        tick, work = self._writes.latest(), None
-        with self._database.connection() as db:
-            generation = self._database.generation
-            if afresh or self._differs(db, scope):
-                with tables.writing(db, patience):
-                    work = build.sync.run(db, self._home, scope, afresh=afresh, progress=progress)
-                self.census = work.census or self.census
-                for path in work.unread:
-                    self._writes.remind(path)
+        tick = self._writes.latest()
+        work, generation = self._take_in(scope, patience, afresh, progress)
         self._follow_prices(patience)
         if scope is None and self.behind() is None:
             self._synced = generation, tick
         return work
+
+    def _take_in(
+        self,
+        scope: changes.Scope,
+        patience: float,
+        afresh: bool = False,
+        progress: Progress | None = None,
+        *,
+        is_ours: bool = False,
+    ) -> tuple["Work | None", int]:
+        """With the generation that it was done in."""
+        with self._database.connection() as db:
+            generation = self._database.generation
+            if not (afresh or self._differs(db, scope)):
+                return None, generation
+            with tables.writing(db, patience):
+                work = build.sync.run(
+                    db, self._home, scope, afresh=afresh, progress=progress, is_ours=is_ours
+                )
+        self.census = work.census or self.census
+        for path in work.unread:
+            self._writes.remind(path)
+        return work, generation
 
     def _differs(self, db: apsw.Connection, scope: changes.Scope) -> bool:
         db.execute("BEGIN")

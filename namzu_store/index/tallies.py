@@ -56,6 +56,7 @@ COUNT = f"""
 """Rows as `_tallies` has them, for the log `:file` from the time `:since` until `:until`."""
 
 _IS_EMPTY = " AND ".join(f"abs({name}) < 1e-12" for name in SUMS)  # dollars leave a residue
+_INSERT = f"INSERT INTO _tallies SELECT * FROM ({COUNT}) WHERE NOT ({_IS_EMPTY})"
 _ADD = f"""
     INSERT INTO _tallies VALUES ({", ".join("?" * (4 + len(SUMS)))}) ON CONFLICT DO UPDATE
     SET {", ".join(f"{name} = {name} + excluded.{name}" for name in SUMS)}
@@ -81,7 +82,7 @@ def shift(db: apsw.Connection, spans: Iterable[tuple[int, int, int]], sign: int)
     the change, however busy its quarter of an hour was.
     """
     given = [{"file": file, "since": since, "until": until} for file, since, until in spans]
-    found: list[Any] = db.executemany(COUNT, given).fetchall()
+    found: list[Any] = db.executemany(COUNT, given).fetchall() if given else []
     rows = [(*row[:4], *(sign * part for part in row[4:])) for row in found]
     db.executemany(_ADD, rows)
     db.executemany(_DROP_IF_EMPTY, (row[:4] for row in rows))
@@ -91,6 +92,5 @@ def shift(db: apsw.Connection, spans: Iterable[tuple[int, int, int]], sign: int)
 def renew(db: apsw.Connection, files: Iterable[int]) -> None:
     """Count these files from nothing."""
     spans = [{"file": file, "since": 0, "until": END_OF_TIME} for file in sorted(files)]
-    db.executemany("DELETE FROM _tallies WHERE file = :file", spans)
-    db.executemany(f"INSERT INTO _tallies SELECT * FROM ({COUNT}) WHERE NOT ({_IS_EMPTY})", spans)
-    db.executemany(_SET_SESSION, spans)
+    for statement in ("DELETE FROM _tallies WHERE file = :file", _INSERT, _SET_SESSION):
+        db.executemany(statement, spans)

@@ -5,6 +5,7 @@ import fcntl
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from io import FileIO
 
 from namzu_store.errors import StorageError
 
@@ -38,12 +39,18 @@ def is_full(error: BaseException | None) -> bool:
     return isinstance(cause, OSError) and cause.errno in (errno.ENOSPC, errno.EDQUOT)
 
 
-@contextmanager
-def reporting(action: str, path: str) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise failure(action, path, error) from error
+class reporting:
+    """Turns a block's OSError into ours. A class, as a generator would cost every call more."""
+
+    def __init__(self, action: str, path: str) -> None:
+        self._action, self._path = action, path
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        if isinstance(error, OSError):
+            raise failure(self._action, self._path, error) from error
 
 
 def failure(action: str, path: str, error: OSError) -> StorageError:
@@ -170,6 +177,15 @@ def replace(path: str, chunks: Iterable[bytes], *, durable: bool = True) -> None
         move(temporary, path, durable=durable)
 
 
+def overwrite(path: str, data: bytes) -> None:
+    """In place and not synced, for a small file that nothing is decided by."""
+    flags = os.O_WRONLY | os.O_CREAT | os.O_NOFOLLOW | os.O_NONBLOCK
+    with FileIO(os.open(path, flags, 0o600), "w") as file:
+        write(file.fileno(), data)
+        if os.fstat(file.fileno()).st_size > len(data):
+            truncate(file.fileno(), len(data))
+
+
 def move(source: str, path: str, *, durable: bool = True) -> None:
     os.rename(source, path)
     if durable:
@@ -230,8 +246,11 @@ def without_waiting(path: str, flags: int) -> int:
 
 def read(path: str, limit: int) -> bytes:
     """At most `limit` bytes."""
-    with open(path, "rb", opener=without_waiting) as file:
-        return file.read(min(limit, os.fstat(file.fileno()).st_size)) or b""
+    with FileIO(path, opener=without_waiting) as file:
+        wanted, data = min(limit, os.fstat(file.fileno()).st_size), b""
+        while len(data) < wanted and (more := file.read(wanted - len(data))):
+            data += more
+        return data
 
 
 def chunks(path: str) -> Iterator[bytes]:

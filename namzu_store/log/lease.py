@@ -1,6 +1,7 @@
 """The SDK's lease: the highest `lease.<fence>.json` in a session's folder says who may append."""
 
 import os
+import re
 import time
 from contextlib import suppress
 from typing import NamedTuple
@@ -16,12 +17,17 @@ TERM = 300.0
 _TEMPORARY = ".lease-tmp-"
 _FENCES_KEPT = 8
 _STALE_TEMPORARY = 600
+_COPY_SIZE = 256
 _OURS = "namzu-store@"
 
 
 class _Body(msgspec.Struct, rename="camel"):
     holder: str = ""
     expires_at: float = 0
+
+
+_decode = msgspec.json.Decoder(_Body).decode
+_find_fences = re.compile(r"/lease\.(\d+)\.json(?=/)").findall
 
 
 class Top(NamedTuple):
@@ -39,10 +45,16 @@ class Top(NamedTuple):
         return self.holder is not None and not self.holder.startswith(_OURS)
 
 
-def _fence_of(name: str) -> int:
-    digits = name[6:-5]
-    is_fence = name.startswith("lease.") and name.endswith(".json") and digits.isdecimal()
-    return int(digits) if is_fence else 0
+def _fences(names: tuple[str, ...]) -> list[int]:
+    return list(map(int, _find_fences("/".join(("", *names, "")))))
+
+
+def _read(path: str) -> _Body | None:
+    try:
+        return _decode(disk.read(path, 65536))
+    except (OSError, ValueError, RecursionError) as error:
+        disk.raise_if_passing(error)
+        return None
 
 
 def top(folder: str) -> Top:
@@ -51,11 +63,8 @@ def top(folder: str) -> Top:
     except OSError as error:
         disk.raise_if_passing(error)
         return Top()
-    fence = max(map(_fence_of, names), default=0)
-    try:
-        body = msgspec.json.decode(disk.read(layout.lease_file(folder, fence), 65536), type=_Body)
-    except (OSError, ValueError, RecursionError) as error:
-        disk.raise_if_passing(error)
+    fence = max(_fences(names), default=0)
+    if (body := _read(layout.lease_file(folder, fence))) is None:
         return Top(fence, None, names)
     live = body.holder and body.expires_at > time.time() * 1000
     return Top(fence, body.holder if live else None, names, body == _Body())
@@ -81,7 +90,13 @@ def live_fence(log: str) -> int | None:
 
 
 class Lease:
-    """One fence of ours. Lease files are not synced: after a power cut nobody holds anything."""
+    """One fence of ours. Lease files are not synced: after a power cut nobody holds anything.
+
+    A new file can cost as much as a synced append, so where an earlier one says the same, that
+    is linked instead.
+    """
+
+    _last_claim: tuple[str, _Body] = "", _Body()  # of this process, on any session
 
     def __init__(self, folder: str, fence: int, *, show: bool) -> None:
         self.folder, self.fence, self._show = folder, fence, show
@@ -93,9 +108,13 @@ class Lease:
     def acquire(self, seen: Top) -> bool:
         if not seen.names:
             disk.make_folder(self.folder)
-        body = self._fresh_body()
-        if not self._link(self._file, body):
+        body, (source, last) = self._fresh_body(), Lease._last_claim
+        is_recent = abs(body.expires_at - last.expires_at) < TERM * 1000 / 10
+        if is_recent and last.holder == body.holder and _read(source) == last:
+            body = last
+        if not self._link(self._file, body, source if body is last else None):
             return False
+        Lease._last_claim = self._file, body
         self._renewed(body)
         self._released = layout.lease_file(self.folder, seen.fence) if seen.released else None
         self._copy_for_people(body)
@@ -117,14 +136,8 @@ class Lease:
             self._copy_for_people(body)
 
     def release(self) -> None:
-        if not self.is_top():
-            return
-        try:  # the last release's file says the same, and a link is cheaper than a new file
-            disk.link(self._released or "", self._next, durable=False)
-        except OSError:
-            if not self._link(self._next, _Body()):
-                return
-        self._copy_for_people(_Body())
+        if self.is_top() and self._link(self._next, _Body(), self._released):
+            self._copy_for_people(_Body())
 
     def _fresh_body(self) -> _Body:
         holder = f"{_OURS}{os.uname().nodename}:{os.getpid()}"
@@ -133,7 +146,11 @@ class Lease:
     def _renewed(self, body: _Body) -> None:
         self.renew_at = body.expires_at / 1000 - TERM / 2
 
-    def _link(self, path: str, body: _Body) -> bool:
+    def _link(self, path: str, body: _Body, saying_so: str | None) -> bool:
+        if saying_so:
+            with suppress(OSError):  # it may be gone, on another disk, or have too many names
+                disk.link(saying_so, path, durable=False)
+                return True
         with disk.staged(path, [values.dumps(body)], durable=False, prefix=_TEMPORARY) as file:
             try:
                 disk.link(file, path, durable=False)
@@ -151,14 +168,12 @@ class Lease:
             "fence": self.fence if body.holder else self.fence + 1,
             "expiresAt": times.from_milliseconds(int(body.expires_at)),
         }
-        path = layout.lease_copy(self.folder)
-        with suppress(OSError):
-            disk.remove(path)  # ext4 would flush the data before a rename over the old copy
-            disk.replace(path, [values.dumps(copy)], durable=False)
+        with suppress(OSError):  # padded, so that one write covers all of the last
+            disk.overwrite(layout.lease_copy(self.folder), values.dumps(copy).ljust(_COPY_SIZE))
 
     def _sweep(self, names: tuple[str, ...]) -> None:
         """Lowest first, which `is_top` relies on."""
-        for fence in sorted(map(_fence_of, names)):
+        for fence in sorted(_fences(names)):
             if 0 < fence < self.fence - _FENCES_KEPT:
                 disk.remove(layout.lease_file(self.folder, fence))
         for path in (

@@ -36,8 +36,10 @@ class _Renewer:
                 self._thread = thread
 
     def _run(self) -> None:
-        while self._round():
+        has_holders = True
+        while has_holders:  # it sleeps first, so that it outlasts writers that come and go
             time.sleep(min(1.0, lease.TERM / 10))
+            has_holders = self._round()
 
     def _round(self) -> bool:
         with self._guard:

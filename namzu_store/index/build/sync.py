@@ -39,8 +39,9 @@ def run(
     *,
     afresh: bool = False,
     progress: Progress | None = None,
+    is_ours: bool = False,
 ) -> Work:
-    """Call inside a write transaction."""
+    """Call inside a write transaction. `is_ours`: this library wrote the files of the scope."""
     afresh = afresh or not tables.is_current(db)
     if afresh:
         if (found_version := tables.version(db)) not in (0, tables.VERSION):
@@ -65,7 +66,7 @@ def run(
         else Task(files[path], path, found[path], None)
         for path in changed
     ]
-    sized = _oldest_first(home, tasks)
+    sized = _oldest_first(home, tasks, is_ours and scope is not None)
     total, done = sum(size for _, size in sized), 0
     unread = [path for path in changed if found[path] == scan.UNREADABLE]
     jobs = [(home, group) for group in _grouped(sized)]
@@ -120,7 +121,7 @@ def _cursor(db: apsw.Connection, file: int) -> bytes | None:
     return cursor
 
 
-def _oldest_first(home: str, tasks: list[Task]) -> list[tuple[Task, int]]:
+def _oldest_first(home: str, tasks: list[Task], is_ours: bool) -> list[tuple[Task, int]]:
     """Each task with its unread bytes. In this order, recent passages get high ids."""
     dated, last_change = [], 0
     for task in tasks:
@@ -131,10 +132,11 @@ def _oldest_first(home: str, tasks: list[Task]) -> list[tuple[Task, int]]:
             continue
         read = decode_cursor(task.cursor).state.head.end if task.cursor else 0
         dated.append((found.st_mtime_ns, task, max(found.st_size - read, 0) or found.st_size))
-        if found.st_size <= read or not read:
+        if found.st_size <= read or not (read or is_ours):  # we rewrite nothing in place
             last_change = max(last_change, found.st_ctime_ns)
     # File times move in ticks. A file rewritten again within the tick would look unchanged.
-    time.sleep(max(0, min(last_change - time.time_ns(), 0) + _CLOCK_TICK_NS) / 1e9)
+    if (rest := min(last_change - time.time_ns(), 0) + _CLOCK_TICK_NS) > 0:
+        time.sleep(rest / 1e9)
     return [(task, size) for _, task, size in sorted(dated, key=lambda entry: entry[0])]
 
 

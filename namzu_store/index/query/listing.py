@@ -1,8 +1,9 @@
 """Queries that return sessions."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache, partial
 from itertools import islice
-from typing import Any, NamedTuple, TypedDict
+from typing import Any, NamedTuple, cast
 
 import apsw
 import msgspec
@@ -73,23 +74,27 @@ class RefHolder(NamedTuple):
 
 _COLUMNS = ", ".join(f"s.{name}" for name in _Row.__struct_fields__)
 _ATTACHED = "s.shown AND NOT s.is_top"
+_REMEMBERED_UP_TO = 512
 _TOLD_BY_LEASE = ("active", "interrupted")
 
 
-class _Details(TypedDict, total=False):
-    tenant: str | None
-    thread: str | None
-    tags: tuple[str, ...]
-    refs: tuple[StoredRef, ...]
-    actor: Actor | None
-    previous_actors: tuple[Actor, ...]
-    owner_version: int
-    workspace: Workspace | None
-    summary: Summary | None
-    forked_from: Attribution | None
-    bundle: str | None
+class _Details(msgspec.Struct, gc=False):
+    """The fields of a `Session` that most sessions leave at their defaults, in its order."""
+
+    tenant: str | None = None
+    thread: str | None = None
+    tags: tuple[str, ...] = ()
+    refs: tuple[StoredRef, ...] = ()
+    actor: Actor | None = None
+    previous_actors: tuple[Actor, ...] = ()
+    owner_version: int = 0
+    workspace: Workspace | None = None
+    summary: Summary | None = None
+    forked_from: Attribution | None = None
+    bundle: str | None = None
 
 
+_Fields = tuple[Any, Any, Any, Any, Any, Any, Any, Any, Any, Any, Any]
 _decode_details = msgspec.json.Decoder(_Details).decode
 _decode_edge = msgspec.json.Decoder(Edge).decode
 
@@ -101,7 +106,7 @@ def is_interrupted(home: str, log_path: str, turn_gen: int) -> bool:
 def _session(home: str, columns: Sequence[Any]) -> Session:
     row = _Row(*columns)
     interrupted = row.status == "active" and is_interrupted(home, row.log_path, row.turn_gen)
-    session = Session(  # by position, since keywords would double the time of a page
+    return Session(  # by position, since keywords would double the time of a page
         row.id,
         row.project,
         row.cwd,
@@ -123,23 +128,32 @@ def _session(home: str, columns: Sequence[Any]) -> Session:
         row.model,
         bool(row.damaged),
         _decode_edge(row.edge) if row.edge else None,
-        row.tenant_id,
-        row.thread_id,
-        agent=row.agent,
-        branch=row.branch,
-        estimated_cost=row.estimated_cost,
-        unpriced_tokens=row.unpriced_tokens,
-        turns_without_usage=row.turns_without_usage,
-        covered_tokens=row.covered_tokens,
-        metadata={} if row.metadata == "{}" else values.loads(row.metadata),
+        *_details(row.details, row.tenant_id, row.thread_id),
+        row.agent,
+        row.branch,
+        row.estimated_cost,
+        row.unpriced_tokens,
+        row.turns_without_usage,
+        row.covered_tokens,
+        {} if row.metadata == "{}" else values.loads(row.metadata),
     )
-    return msgspec.structs.replace(session, **_details(row.details)) if row.details else session
 
 
-def _details(stored: str) -> dict[str, Any]:
-    """The fields of a `Session` that most sessions leave at their defaults."""
-    details = _decode_details(stored)
-    return {**details, "refs": tuple(map(StoredRef.public, details.get("refs", ())))}
+def _details(stored: str | None, tenant_id: str | None, thread_id: str | None) -> _Fields:
+    if stored and (len(stored) > _REMEMBERED_UP_TO or '"workspace"' in stored):
+        return _read_details(stored, tenant_id, thread_id)  # a workspace has a dict of its own
+    return _remembered_details(stored, tenant_id, thread_id)
+
+
+def _read_details(stored: str | None, tenant_id: str | None, thread_id: str | None) -> _Fields:
+    details = _decode_details(stored or "{}")
+    tenant, thread, tags, refs, *rest = msgspec.structs.astuple(details)
+    named = tenant or tenant_id, thread or thread_id, tags, tuple(map(StoredRef.public, refs))
+    return cast(_Fields, (*named, *rest))
+
+
+# A service asks for much the same page again and again.
+_remembered_details = lru_cache(maxsize=4096)(_read_details)
 
 
 def page(
@@ -155,9 +169,11 @@ def page(
             ORDER BY s.updated_at DESC, s.id DESC LIMIT ?""",
         [*where.parameters, most],
     )
-    found = (_session(home, row) for row in rows)
+    found: Iterator[Session] = map(partial(_session, home), rows)
+    if wanted.status:
+        found = (session for session in found if session.status == wanted.status)
     try:
-        return list(islice((s for s in found if wanted.status in (None, s.status)), limit))
+        return list(islice(found, limit))
     finally:
         rows.close(True)
 
