@@ -61,3 +61,24 @@ def test_a_dead_writer_under_another_host_name_is_not_waited_for(store):
     (folder / "lease.1.json").write_text(json.dumps(lease))
     assert store.get(session.id).status == "interrupted"
     store.resume(session.id).close()
+
+
+def test_a_claim_is_not_taken_from_a_file_that_has_changed(store):
+    first, second = chat(store), chat(store)
+    with store.resume(first):
+        sdk_lease(store, first, lease.top(str(store.files(first).folder)).fence)
+        with store.resume(second):
+            assert not lease.top(str(store.files(second).folder)).is_foreign
+            assert lease.live_fence(str(store.files(second).log))
+
+
+def test_the_copy_for_people_covers_a_longer_one_and_follows_no_link(store, tmp_path):
+    copy = store.files(id := chat(store)).lease
+    copy.write_text("x" * 1000)
+    store.resume(id).close()
+    assert json.loads(copy.read_text())["holder"] == "released"
+    (other := tmp_path / "other").write_text("mine")
+    copy.unlink()
+    copy.symlink_to(other)
+    store.resume(id).close()
+    assert other.read_text() == "mine"
