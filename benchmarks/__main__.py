@@ -55,8 +55,9 @@ class Bench:
     def log_of_a_megabyte(self):
         return self.made(data.long_log, 10**6)
 
-    def transcripts(self):
-        return self.made(data.transcripts, 5 if self.tiny else 1000)
+    def transcripts(self, bookkeeping=True):
+        make = data.transcripts if bookkeeping else data.conversations
+        return self.made(make, 5 if self.tiny else 1000)
 
     def transcript(self, short=False):
         """About 50 MB, or 250 kB."""

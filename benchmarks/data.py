@@ -8,7 +8,7 @@ import sysconfig
 import time
 import uuid
 from concurrent.futures import ProcessPoolExecutor
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from pydoc_data.topics import topics
 
@@ -193,12 +193,14 @@ def long_log(folder, size):
     session.close()
 
 
-def _transcript(folder, number, turns=None):
-    """As in real ones, about half of the bytes are lines of bookkeeping."""
+def _transcript(folder, number, turns=None, bookkeeping=True):
+    """As in real ones, about half of the bytes are lines of bookkeeping, unless left out."""
     author = Author(number)
     session, lines, tip = author.id(), [], [None]
 
     def add(kind, **fields):
+        if not bookkeeping and kind not in ("user", "assistant"):
+            return
         line = {"parentUuid": tip[0], "isSidechain": False, "type": kind, **fields}
         tip[0] = line["uuid"] = author.id()
         line |= {"timestamp": _time(_EPOCH + number * 999 + len(lines)), "userType": "external"}
@@ -264,6 +266,11 @@ def one_transcript(folder, turns):
     _transcript(folder, 0, turns)
 
 
-def transcripts(folder, count):
+def transcripts(folder, count, bookkeeping=True):
+    write = partial(_transcript, folder, bookkeeping=bookkeeping)
     with ProcessPoolExecutor() as pool:
-        list(pool.map(_transcript, [folder] * count, range(count), chunksize=20))
+        list(pool.map(write, range(count), chunksize=20))
+
+
+def conversations(folder, count):
+    transcripts(folder, count, bookkeeping=False)

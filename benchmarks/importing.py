@@ -61,43 +61,35 @@ def _one_more_line(bench):
     return Row("the import of one more line, 50 MB", "a short transcript", *times, 2)
 
 
-def imports(bench):
-    source, runs, passes = bench.transcripts(), [], []
-    files = logs_in(source)
+def _first_import(bench, source, work):
+    """Returns the home that it filled."""
+    files, runs, passes = logs_in(source), [], []
     for _ in range(bench.runs):
         home = bench.scratch()
         os.sync()
         runs.append(command(CLI, "--home", home, "import", "claude-code", source))
         passes.append(seconds(lambda: json_pass(files)))
-    took = statistics.median(time for time, _ in runs)
     with namzu_store.open(home) as store:
-        agree(
-            store.sync().sessions,
-            import_history(store, "claude-code", source).unchanged,
-            len(files),
-        )
+        unchanged = import_history(store, "claude-code", source).unchanged
+        agree(store.sync().sessions, unchanged, len(files))
+    took, peer = statistics.median(time for time, _ in runs), bench.scratch()
+    yield Row(f"{work}, indexed", "one `json.loads` pass", took, statistics.median(passes), 4)
+    yield Row(
+        f"{work}, indexed", "`agentsview sync`", took, _agentsview(source, peer, len(files)), 1 / 3
+    )
+    yield Row(f"{work}, largest process", "the limit", max(peak for _, peak in runs), 500, 1, "MB")
+    return home
+
+
+def imports(bench):
+    source = bench.transcripts()
+    home = yield from _first_import(bench, source, "`import claude-code`")
+    yield from _first_import(bench, bench.transcripts(False), "an import of conversation alone")
+    with namzu_store.open(home) as store:
         again = medians(
             5 * bench.runs,
             lambda: import_history(store, "claude-code", source),
             lambda: walk_and_stat(source),
         )
-    yield Row(
-        "`import claude-code`, indexed", "one `json.loads` pass", took, statistics.median(passes), 4
-    )
-    yield Row(
-        "`import claude-code`, indexed",
-        "`agentsview sync`",
-        took,
-        _agentsview(source, bench.scratch(), len(files)),
-        1 / 3,
-    )
-    yield Row(
-        "`import claude-code`, largest process",
-        "the limit",
-        max(peak for _, peak in runs),
-        500,
-        1,
-        "MB",
-    )
     yield Row("the import again, nothing new", "a bare walk and `stat`", *again)
     yield _one_more_line(bench)

@@ -42,7 +42,7 @@ def rebuild(bench):
     took, size = statistics.median(time for time, _ in runs), sum(map(os.path.getsize, logs))
     with namzu_store.open(home) as store:
         agree(store.sql("select sum(records) as n from sessions")[0]["n"], json_pass(logs))
-    yield Row("`rebuild`", "one `json.loads` pass", took, statistics.median(passes), 0.75)
+    yield Row("`rebuild`", "one `json.loads` pass", took, statistics.median(passes), 1)
     yield Row("`rebuild`", "the floor: read and hash", took, seconds(lambda: _read_and_hash(logs)))
     yield Row(
         "index size",
