@@ -1,66 +1,25 @@
 """Queries that return sessions."""
 
-from collections.abc import Iterator, Sequence
-from functools import lru_cache, partial
+from collections.abc import Iterator
+from functools import partial
 from itertools import islice
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import apsw
-import msgspec
 
 from namzu_store import values
 from namzu_store.dialects.sources import PROGRAMS
 from namzu_store.format import costs, refs
 from namzu_store.format.refs import StoredRef
 from namzu_store.index.query.filters import Filter, Where
-from namzu_store.log import lease
+from namzu_store.index.query.session_rows import COLUMNS, session_of
 from namzu_store.model import (
-    Actor,
-    Attribution,
-    Edge,
     Session,
-    Status,
-    Summary,
     TreeNode,
-    Workspace,
 )
 
-
-class _Row(msgspec.Struct, gc=False):
-    """The columns of `_sessions` that a `Session` is made from."""
-
-    id: str
-    project: str
-    cwd: str | None
-    parent_id: str | None
-    root_id: str
-    depth: int
-    title: str | None
-    status: Status
-    archived: int
-    created_at: str
-    updated_at: str
-    turns: int
-    messages: int
-    tool_calls: int
-    tokens: int
-    cost: float | None
-    records: int
-    log_path: str
-    model: str | None
-    damaged: int
-    edge: str | None
-    tenant_id: str | None
-    thread_id: str | None
-    details: str | None
-    turn_gen: int
-    agent: str | None
-    branch: str | None
-    estimated_cost: float | None
-    unpriced_tokens: int
-    turns_without_usage: int
-    covered_tokens: int
-    metadata: str
+_ATTACHED = "s.shown AND NOT s.is_top"
+_TOLD_BY_LEASE = ("active", "interrupted")
 
 
 class RefHolder(NamedTuple):
@@ -72,90 +31,6 @@ class RefHolder(NamedTuple):
     tenant_is_named: bool
 
 
-_COLUMNS = ", ".join(f"s.{name}" for name in _Row.__struct_fields__)
-_ATTACHED = "s.shown AND NOT s.is_top"
-_REMEMBERED_UP_TO = 512
-_TOLD_BY_LEASE = ("active", "interrupted")
-
-
-class _Details(msgspec.Struct, gc=False):
-    """The fields of a `Session` that most sessions leave at their defaults, in its order."""
-
-    tenant: str | None = None
-    thread: str | None = None
-    tags: tuple[str, ...] = ()
-    refs: tuple[StoredRef, ...] = ()
-    actor: Actor | None = None
-    previous_actors: tuple[Actor, ...] = ()
-    owner_version: int = 0
-    workspace: Workspace | None = None
-    summary: Summary | None = None
-    forked_from: Attribution | None = None
-    bundle: str | None = None
-
-
-_Fields = tuple[Any, Any, Any, Any, Any, Any, Any, Any, Any, Any, Any]
-_decode_details = msgspec.json.Decoder(_Details).decode
-_decode_edge = msgspec.json.Decoder(Edge).decode
-
-
-def is_interrupted(home: str, log_path: str, turn_gen: int) -> bool:
-    return lease.live_fence(f"{home}/{log_path}") != turn_gen
-
-
-def _session(home: str, columns: Sequence[Any]) -> Session:
-    row = _Row(*columns)
-    interrupted = row.status == "active" and is_interrupted(home, row.log_path, row.turn_gen)
-    return Session(  # by position, since keywords would double the time of a page
-        row.id,
-        row.project,
-        row.cwd,
-        row.parent_id,
-        row.root_id,
-        row.depth,
-        row.title,
-        "interrupted" if interrupted else row.status,
-        bool(row.archived),
-        row.created_at,
-        row.updated_at,
-        row.turns,
-        row.messages,
-        row.tool_calls,
-        row.tokens,
-        row.cost,
-        row.records,
-        row.log_path,
-        row.model,
-        bool(row.damaged),
-        _decode_edge(row.edge) if row.edge else None,
-        *_details(row.details, row.tenant_id, row.thread_id),
-        row.agent,
-        row.branch,
-        row.estimated_cost,
-        row.unpriced_tokens,
-        row.turns_without_usage,
-        row.covered_tokens,
-        {} if row.metadata == "{}" else values.loads(row.metadata),
-    )
-
-
-def _details(stored: str | None, tenant_id: str | None, thread_id: str | None) -> _Fields:
-    if stored and (len(stored) > _REMEMBERED_UP_TO or '"workspace"' in stored):
-        return _read_details(stored, tenant_id, thread_id)  # a workspace has a dict of its own
-    return _remembered_details(stored, tenant_id, thread_id)
-
-
-def _read_details(stored: str | None, tenant_id: str | None, thread_id: str | None) -> _Fields:
-    details = _decode_details(stored or "{}")
-    tenant, thread, tags, refs, *rest = msgspec.structs.astuple(details)
-    named = tenant or tenant_id, thread or thread_id, tags, tuple(map(StoredRef.public, refs))
-    return cast(_Fields, (*named, *rest))
-
-
-# A service asks for much the same page again and again.
-_remembered_details = lru_cache(maxsize=4096)(_read_details)
-
-
 def page(
     db: apsw.Connection, home: str, wanted: Filter, limit: int | None, after: tuple[str, str] | None
 ) -> list[Session]:
@@ -165,11 +40,11 @@ def page(
     # With a LIMIT, SQLite takes only so many from each of several projects or threads to sort.
     most = -1 if limit is None or wanted.status in _TOLD_BY_LEASE else limit
     rows = db.execute(
-        f"""SELECT {_COLUMNS} FROM {where.table} WHERE {where}
+        f"""SELECT {COLUMNS} FROM {where.table} WHERE {where}
             ORDER BY s.updated_at DESC, s.id DESC LIMIT ?""",
         [*where.parameters, most],
     )
-    found: Iterator[Session] = map(partial(_session, home), rows)
+    found: Iterator[Session] = map(partial(session_of, home), rows)
     if wanted.status:
         found = (session for session in found if session.status == wanted.status)
     try:
@@ -189,21 +64,21 @@ def matching(db: apsw.Connection, home: str, wanted: Filter) -> Where:
 
 def get(db: apsw.Connection, home: str, session_id: str) -> Session | None:
     row = db.execute(
-        f"SELECT {_COLUMNS} FROM _sessions s WHERE id = ? AND shown", (session_id,)
+        f"SELECT {COLUMNS} FROM _sessions s WHERE id = ? AND shown", (session_id,)
     ).fetchone()
-    return _session(home, row) if row else None
+    return session_of(home, row) if row else None
 
 
 def children(
     db: apsw.Connection, home: str, session_id: str, tenant_id: str | None
 ) -> list[Session]:
     rows = db.execute(
-        f"""SELECT {_COLUMNS} FROM _sessions s
+        f"""SELECT {COLUMNS} FROM _sessions s
             WHERE parent_id = ?1 AND {_ATTACHED} AND (?2 IS NULL OR tenant_id = ?2)
             ORDER BY spawned_at, spawn_seq, id""",
         (session_id, tenant_id),
     )
-    return [_session(home, row) for row in rows]
+    return [session_of(home, row) for row in rows]
 
 
 def ancestry(
@@ -217,19 +92,19 @@ def ancestry(
                 FROM line CROSS JOIN _sessions s INDEXED BY _sessions_by_id ON s.id = line.parent
                 WHERE s.shown AND (?2 IS NULL OR +s.tenant_id = ?2)
             )
-            SELECT {_COLUMNS} FROM line CROSS JOIN _sessions s USING (file)""",
+            SELECT {COLUMNS} FROM line CROSS JOIN _sessions s USING (file)""",
         (session_id, tenant_id),
     )
-    return [_session(home, row) for row in rows][::-1]
+    return [session_of(home, row) for row in rows][::-1]
 
 
 def in_thread(db: apsw.Connection, home: str, slug: str, thread_id: str) -> list[Session]:
     rows = db.execute(
-        f"""SELECT {_COLUMNS} FROM _sessions s INDEXED BY _sessions_by_project_thread
+        f"""SELECT {COLUMNS} FROM _sessions s INDEXED BY _sessions_by_project_thread
             WHERE thread_id = ? AND project = ? AND shown ORDER BY created_at, id""",
         (thread_id, slug),
     )
-    return [_session(home, row) for row in rows]
+    return [session_of(home, row) for row in rows]
 
 
 class _Totals(NamedTuple):
