@@ -65,7 +65,7 @@ def _copy(given: ReadableMessage | Message) -> Copy:
 class Change:
     """What one `Conversation.write` is to store. Nothing is written until its function returns.
 
-    Messages are taken out first. The other calls then take effect in their order.
+    A `reset`, or a `remove` of named messages, takes effect first, and the rest in their order.
 
     Attributes:
         is_new: Whether the conversation has no session yet.
@@ -128,7 +128,7 @@ class Change:
             message_ids: The framework's ids, or those that `add` returned. None is all messages.
         """
         if message_ids is None:
-            self._removals.append(Mirror.clear)
+            self._steps.append(Mirror.clear)
         elif gone := set(map(_message_id, arguments.listed(message_ids, str, "the ids"))):
             self._removals.append(partial(Mirror.remove, gone=gone))
 
@@ -166,6 +166,10 @@ class Change:
     def resume(self) -> None:
         """End a wait, if there is one, although there is no new message yet."""
         self._steps.append(Mirror.resume)
+
+    def complete(self) -> None:
+        """Show the last turn as completed, as after a retry that added no message."""
+        self._steps.append(Mirror.complete)
 
     def fail(self, error: BaseException | str) -> None:
         """Show the last turn as failed. More of that turn, as after a retry, takes it back.

@@ -7,7 +7,11 @@ from namzu_store.dialects import foreign, text
 from namzu_store.dialects.bodies import ROLES, tool_call
 from namzu_store.model import Body
 
-_ROLES = {"human": "user", "ai": "assistant", "tool": "tool", "AIMessageChunk": "assistant"}
+_ROLES = {
+    "human": "user", "ai": "assistant", "tool": "tool", "function": "tool",
+    "HumanMessageChunk": "user", "AIMessageChunk": "assistant", "ToolMessageChunk": "tool",
+}  # fmt: skip
+_CALL_BLOCKS = ("tool_use", "tool_call", "function_call")
 
 
 def _plain(value: Any) -> Any:
@@ -16,12 +20,21 @@ def _plain(value: Any) -> Any:
 
 def body_of(message: Any) -> Body:
     """From a `BaseMessage`."""
-    body = {"role": _ROLES.get(message.type, "system"), "content": _plain(message.content)}
-    if body["role"] == "assistant" and getattr(message, "tool_calls", None):
+    role = getattr(message, "role", None) if message.type == "chat" else _ROLES.get(message.type)
+    body: Body = {"role": role if role in ROLES else "system", "content": _plain(message.content)}
+    if role == "assistant" and getattr(message, "tool_calls", None):
         body["toolCalls"] = [
             tool_call(call["id"] or "", call["name"], _plain(call["args"]))
             for call in message.tool_calls
         ]
+        if isinstance(
+            body["content"], list
+        ):  # which may have the calls too, as the vendor gave them
+            body["content"] = [
+                block
+                for block in body["content"]
+                if not (isinstance(block, dict) and block.get("type") in _CALL_BLOCKS)
+            ]
     if message.type in ("tool", "ToolMessageChunk"):
         body |= {"toolCallId": message.tool_call_id, "isError": message.status == "error"}
     return body

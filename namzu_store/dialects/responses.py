@@ -16,6 +16,7 @@ _OTHER_ITEMS = (
     "program", "current_time_reminder", "configuration_update", "mcp_list_tools",
     "mcp_approval_request", "mcp_approval_response",
 )  # fmt: skip
+_GIVEN = ("arguments", "input", "action", "actions", "operation")
 _GIVEN_TO_HOSTED = ("arguments", "action", "queries", "code", "revised_prompt")
 
 
@@ -67,7 +68,7 @@ def _tool_name(item: Mapping[str, Any]) -> str:
 
 
 def call_body(item: Mapping[str, Any]) -> Body:
-    given: Any = next((item[key] for key in ("arguments", "input", "action") if key in item), {})
+    given: Any = next((item[key] for key in _GIVEN if key in item), {})
     is_json = isinstance(given, str) and "arguments" in item
     function = {
         "name": _tool_name(item),

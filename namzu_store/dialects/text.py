@@ -133,8 +133,9 @@ def tool_calls(body: Body) -> list[ToolCall]:
             named = function if isinstance(function, dict) else call
             given = named.get("arguments", named.get("input", call.get("args")))
             calls.append(_call(call["id"], named, given))
+    listed_too = {call.id for call in calls}  # LangChain has Anthropic's calls in both places
     for block in blocks(body, "tool_use"):
-        if isinstance(block.get("id"), str):
+        if isinstance(block.get("id"), str) and block["id"] not in listed_too:
             calls.append(_call(block["id"], block, block.get("input")))
     return calls
 

@@ -37,7 +37,7 @@ class Mirror:
         self._is_new, self._began_at = not journal.appender.is_published, journal.appender.head.seq
         self._records: list[Draft] = []
         self._turn: TurnProgress | None = None
-        self._is_inherited = self._is_named = False
+        self._is_inherited = self._is_named = self._has_begun = False
         self._last: tuple[str, Body] | None = None
         self._pause: tuple[TurnProgress, str | None, list[str]] | None = None
         mark = journal.mark
@@ -83,6 +83,7 @@ class Mirror:
 
     def _begin(self, message_id: str, model: str | None) -> TurnProgress:
         turn = self._turn = TurnProgress(ids.new_id(), ids.now())
+        self._has_begun = True
         self._records.append(drafts.turn_started(turn.turn_id, message_id, model or "unknown"))
         return turn
 
@@ -156,8 +157,8 @@ class Mirror:
             self.note(self._journal.fact("usage", more.payload(note)))
 
     def _has_turns(self) -> bool:
-        if self._last or self._is_new:
-            return self._last is not None
+        if self._has_begun or self._is_new:
+            return self._has_begun
         with self._journal.read() as log:
             return any(record.turn_id for record, _ in log.backwards(b"turnId"))
 
@@ -175,6 +176,11 @@ class Mirror:
         turn, self._last = self._begin(message_id, None), (message_id, body)
         self.note(drafts.message(turn.turn_id, message_id, body, self._journal.spill))
         return turn
+
+    def complete(self) -> None:
+        self.resume()
+        self._reopen("The run ended without a message.")
+        self._end()
 
     def fail(self, error: str | None) -> None:
         """With None, the turn was cancelled."""
@@ -232,7 +238,7 @@ class Mirror:
     def clear(self) -> None:
         self._give_up_waiting()
         self._flush()
-        journal = self._journal
+        journal, self._last = self._journal, None
         self.note(drafts.compaction([], journal.appender.head.seq, [], journal.spill, fold.TRIM))
 
     def reset(self, history: Sequence[Copy]) -> None:

@@ -23,7 +23,7 @@ _WORDS = f"""
     __pregel_tasks langgraph.types plan_approval tool_review iteration_checkpoint user_question
     action approve_tools reject_tools runtime-context namzu_store.source
     namzu_store.role namzu_store.item namzu_store.state
-    $spilledInput preview
+    $spilledInput preview waiting counted copies_from
     guardrail_blocked guardrail_rewritten outstanding_work structured_output history-repair pin-slot
 """.split()
 

@@ -173,9 +173,11 @@ class Ledger:
         self._step(turn, turn.spent.minus(before), ts, note or _NO_NOTE)
 
     def add_late(self, more: Spend, ts: str, note: UsageNote | None) -> None:
-        """Usage that was reported after its turn had closed."""
+        """Usage that was reported after its turn had closed or paused."""
         if turn := self.totals.last:
             turn.spent = turn.spent.plus(more)
+            if not turn.ended_at:  # it is paused, and its running total will not have this
+                turn.earlier = turn.earlier.plus(more)
             self.turns[turn.number] = turn
             self._step(turn, more, ts, note or _NO_NOTE)
 

@@ -297,6 +297,8 @@ class Reducer:
                 self._late_usage(msgspec.convert(data, r.LateUsage), record.ts)
             case "inherited":
                 state.totals.inheriting = True
+            case "rewind" if data == {"to": None}:  # a framework took its first prompt back
+                state.prompt_id = state.prompt_title = None
             case "tombstone":
                 state.tombstone = msgspec.convert(data, Tombstone)
             case "metadata":
