@@ -164,7 +164,8 @@ class SessionWriter(SessionDetails):
         """Rewind, and start a turn that answers again with no new prompt.
 
         Args:
-            message_id: The answer to give up. With a prompt's id, that stays and all after it goes.
+            message_id: The answer to give up. A prompt or a tool's result stays, and all after it
+                goes.
             model: The model that answers this time.
             system_prompt: Kept with the turn, and not among the messages.
 

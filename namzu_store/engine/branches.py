@@ -2,10 +2,12 @@
 
 from bisect import bisect_left
 
+from namzu_store.engine import reading
 from namzu_store.engine.outline import END, Line, Outline
 from namzu_store.format import fold
 from namzu_store.format import records as r
 from namzu_store.index.mentions import MESSAGE, RETREAT
+from namzu_store.model import Body
 
 
 class Branches:
@@ -24,8 +26,26 @@ class Branches:
             self._step_back()
         at = bisect_left(self._dead, True, key=lambda span: span[0] < line.offset)
         if at < len(self._dead) and line.offset < self._dead[at][1]:
-            return True
+            return not self._outlives(line, self._dead[at][1])
+        if isinstance(line.record, r.Compaction):  # withdrawing a turn leaves its summary
+            return False
         return isinstance(line.record, r.Record) and line.record.turn_id in self._withdrawn
+
+    def _outlives(self, line: Line, rewind_at: int) -> bool:
+        """Whether it is a summary that the rewind kept, in its own record or the one before."""
+        if not isinstance(line.record, r.Compaction):
+            return False
+        rewind = self._outline.line_at(rewind_at)
+        if not isinstance(rewind.record, r.Compaction):
+            rewind = next(self._outline.before(rewind.seq))
+        summary = self._summary(line)
+        return rewind.seq > line.seq and self._summary(rewind)[: len(summary)] == summary
+
+    def _summary(self, line: Line) -> list[Body]:
+        source = line.record.summary if isinstance(line.record, r.Compaction) else []
+        return reading.load(
+            self._outline.log.path, [fold.Slot(None, line.seq, source)], intact=True
+        )
 
     def _step_back(self) -> None:
         at = self._reached = self._outline.earlier(RETREAT, "", self._reached) or 0

@@ -6,7 +6,6 @@ keep what an earlier one dropped, so those come back as copies in its summary.
 
 from typing import NamedTuple
 
-from namzu_store.dialects import text
 from namzu_store.engine import reading, replay
 from namzu_store.engine.journal import Journal
 from namzu_store.errors import InvalidInputError, NotFoundError
@@ -75,10 +74,11 @@ def last_message(log: LogFile) -> tuple[str, Body] | None:
     return None
 
 
-def _as_it_was(log: LogFile, message_id: str, keeps_it: bool) -> list[fold.Slot]:
+def _as_it_was(log: LogFile, message_id: str) -> list[fold.Slot]:
+    """The fold that the message once ended."""
     messages = (record for record in log.records() if isinstance(record, r.Message))
     seq = next(record.seq for record in messages if record.message_id == message_id)
-    return fold.fold(replay.up_to(log, seq if keeps_it else seq - 1))
+    return fold.fold(replay.up_to(log, seq))
 
 
 def _still_there(wanted: list[str], present: list[str]) -> list[str]:
@@ -103,50 +103,116 @@ def keeping(journal: Journal, present: Context, kept: list[str], *, goes_back: b
     return [drafts.compaction(summary, journal.appender.head.seq, kept, journal.spill, fold.TRIM)]
 
 
+def _is_answer(body: Body) -> bool:
+    return body.get("role") == "assistant"
+
+
+def _cut(log: LogFile, ids: list[str], message_id: str, again: bool) -> tuple[list[str], list[str]]:
+    """What stays, and what goes up to the message. One answer is often several messages."""
+    end = last = ids.index(message_id) + 1
+    end -= not again
+    while again and end and _is_answer(_body(log, ids[end - 1])):
+        end -= 1
+    return ids[:end], ids[end:last]
+
+
+def _before_repeat(summary: list[Body], earlier: list[Body]) -> list[Body]:
+    """A summary that the last of `earlier` can follow: a tool's result needs its call."""
+    end = len(summary)
+    while end and _is_answer(summary[end - 1]):
+        end -= 1
+    if summary[:end][-1:] == earlier[-1:]:  # a copy, which the repeat takes the place of
+        return summary[: end - 1]
+    return summary + fold.window(earlier, 1)[:-1]
+
+
 def _records(
-    journal: Journal, log: LogFile, message_id: str, *, keeps_it: bool, repeats_last: bool
+    journal: Journal, log: LogFile, message_id: str, *, again: bool
 ) -> tuple[list[Draft], list[str]]:
     """What to write, and the ids of the context from then on.
 
-    With `repeats_last` the caller writes the last message again, so that needs no copy.
+    To answer `again`, the caller repeats the last message, so that needs no copy.
     """
     present = wanted = context(log)
-    lost: list[fold.Slot] = []
-    end = present.ids.index(message_id) + keeps_it if message_id in present.ids else -1
-    if end >= repeats_last:
-        kept = ids = present.ids[:end]
-    else:
-        slots = _as_it_was(log, message_id, keeps_it)
+    is_present, lost = message_id in present.ids, list[fold.Slot]()
+    ids, gone = _cut(log, present.ids, message_id, again) if is_present else ([], [])
+    kept, summary = ids, None
+    if not is_present or (again and not ids):
+        slots = _as_it_was(log, message_id)
         wanted = _context_of(slots)
-        ids, kept = wanted.ids, _still_there(wanted.ids, present.ids)
-        lost = slots[len(slots) - len(ids) : len(slots) - max(len(kept), repeats_last)]
+        ids, gone = _cut(log, wanted.ids, message_id, again)
+        if again and not ids:
+            raise InvalidInputError(f"there is nothing to answer before message {message_id}")
+        earlier = slots[len(slots) - len(wanted.ids) :][: len(ids)]
+        if is_present:  # a compaction kept the answer, but not what it answers
+            bodies = reading.load(log.path, earlier)
+            summary = _before_repeat(reading.load(log.path, [present.summary]), bodies)
+        else:
+            kept = _still_there(ids, present.ids)
+            lost = earlier[: len(ids) - max(len(kept), again)]
     if (wanted.summary.source, ids) == (present.summary.source, present.ids):
         return [], ids
     stored = wanted.summary.source
     shared = stored if isinstance(stored, r.Spill) and not lost else None
-    summary = shared or reading.load(log.path, [wanted.summary, *lost])
-    mark = {"to": ids[-1] if ids else None} | ({} if keeps_it else {"before": message_id})
-    return [_compaction(journal, summary, kept), journal.fact(fold.REWIND, mark)], ids
+    new = (
+        (shared or reading.load(log.path, [wanted.summary, *lost])) if summary is None else summary
+    )
+    mark = {"to": ids[-1] if ids else None} | ({"before": gone[0]} if gone else {})
+    return [_compaction(journal, new, kept), journal.fact(fold.REWIND, mark)], ids
 
 
 def before(journal: Journal, message_id: str) -> list[Draft]:
     with journal.read() as log:
         _last_version(log, message_id)
-        return _records(journal, log, message_id, keeps_it=False, repeats_last=False)[0]
+        return _records(journal, log, message_id, again=False)[0]
 
 
 def to_answer_again(journal: Journal, message_id: str) -> tuple[list[Draft], str, Body]:
-    """Also the id and body of the message that is then the last. A prompt itself stays."""
+    """Also the id and body of the message that is then the last, which is never the model's."""
     with journal.read() as log:
-        is_prompt = text.is_prompt(_body(log, message_id))
+        _last_version(log, message_id)
         try:
-            records, ids = _records(journal, log, message_id, keeps_it=is_prompt, repeats_last=True)
-            if not ids:
-                raise InvalidInputError(f"there is nothing to answer before message {message_id}")
+            records, ids = _records(journal, log, message_id, again=True)
             return records, ids[-1], _body(log, ids[-1])
         except BaseException:
             journal.spill.waiting.clear()
             raise
+
+
+def _copies(log: LogFile, summary: fold.Slot) -> list[Body]:
+    """What rewinds have added to a summary."""
+    bodies, own = reading.load(log.path, [summary]), 0
+    for record, _ in log.backwards(b"compaction") if bodies else ():
+        if isinstance(record, r.Compaction) and record.strategy not in (fold.BRANCH, fold.TRIM):
+            if record.seq == summary.seq:
+                return []
+            written = reading.load(log.path, [fold.Slot(None, record.seq, record.summary)])
+            own = max(own, len(written) * (bodies[: len(written)] == written))
+    return bodies[own:]
+
+
+def _copies_among_last(log: LogFile, last: int) -> tuple[list[Body], list[str]]:
+    """The copies in a safe window of the context, and the ids of all that follows them."""
+    slots = reading.whole_fold(log)
+    summary, ids = _context_of(slots)
+    copies = _copies(log, summary)
+    window = fold.window(copies + reading.load(log.path, slots[1:]), last) if copies else []
+    return window[: max(len(window) - len(ids), 0)], ids
+
+
+def compaction(
+    journal: Journal, summary: list[Body], named: list[str], last: int, tokens: tuple[int, int]
+) -> list[Draft]:
+    """Copies have no ids to be kept by, so a second record puts them after the new summary."""
+    keep, copies, ids = named, list[Body](), list[str]()
+    if named or last:
+        with journal.read() as log:
+            keep = reading.to_keep(log, named, last)
+            if last and len(keep) < len(named) + last:
+                copies, ids = _copies_among_last(log, last)
+    keep, through = ids if copies else keep, journal.appender.head.seq
+    first = drafts.compaction(summary, through, keep, journal.spill, "summarize", tokens)
+    return [first, _compaction(journal, summary + copies, keep)] if copies else [first]
 
 
 def with_copies_replaced(journal: Journal, message_id: str, new: Body) -> list[Draft]:

@@ -31,7 +31,9 @@ def _steps(outline: Outline, lines: Iterable[Line]) -> Iterator[Step]:
         # Damage comes before what is left of its line, in whichever direction they were read.
         ordered = sorted(same, key=lambda line: not line.is_damage)
         if step := [entry for line in ordered for entry in entries_of(outline, line)]:
-            is_said = step[-1].message_id is not None or step[-1].call_id is not None
+            last = step[-1]
+            is_summary = last.kind == "compaction" and last.name is None
+            is_said = is_summary or last.message_id is not None or last.call_id is not None
             is_dead = is_said and branches.is_dead(ordered[-1])
             yield [replace(entry, abandoned=True) for entry in step] if is_dead else step
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from namzu_store.dialects import text
-from namzu_store.engine import checkpoints, family, frameworks, reading, rewinding
+from namzu_store.engine import checkpoints, family, frameworks, rewinding
 from namzu_store.engine.home import Home
 from namzu_store.engine.journal import Journal
 from namzu_store.engine.running_turn import RunningTurn
@@ -192,13 +192,7 @@ class Writer:
         journal = self.journal
         with journal.lock:
             frameworks.require_none(journal, "compact")
-            if keep or keep_last:
-                with journal.read() as log:
-                    keep = reading.to_keep(log, keep, keep_last)
-            through = journal.appender.head.seq
-            journal.write(
-                drafts.compaction(summary, through, keep, journal.spill, "summarize", tokens)
-            )
+            journal.write(*rewinding.compaction(journal, summary, keep, keep_last, tokens))
 
     def prune_checkpoints(self, keep: int) -> list[str]:
         journal = self.journal

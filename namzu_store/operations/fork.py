@@ -13,7 +13,7 @@ from namzu_store.engine.project_log import ProjectLog
 from namzu_store.engine.scope import Scope
 from namzu_store.engine.tenants import Tenant
 from namzu_store.format import drafts, ids
-from namzu_store.format.state import Traits
+from namzu_store.format.state import State, Traits
 from namzu_store.model import Attribution, Body, Replay, ToolResponse
 from namzu_store.operations import create, framework_fork
 
@@ -24,7 +24,7 @@ def fork(home: Home, source: Place, replay: Replay, title: str | None) -> str:
     new = create.NewSession(
         id=ids.new_id(),
         cwd=ProjectLog(scope, source.slug).file().cwd or state.cwd or "/",
-        title=state.set_title if title is None else title,
+        title=_title(state, replay.messages) if title is None else title,
         agent=state.agent or "agent",
         thread_id=state.thread_id,
         traits=Traits(thread=state.traits.thread, actor=state.traits.actor),
@@ -45,6 +45,12 @@ def fork(home: Home, source: Place, replay: Replay, title: str | None) -> str:
         else:
             _write_turns(journal, replay.messages, model or "unknown")
     return new.id
+
+
+def _title(source: State, bodies: list[Body]) -> str | None:
+    """The source's. It need not be set if the fork begins with the prompt that it came from."""
+    own = next(map(text.title_of, filter(text.is_prompt, bodies)), None)
+    return source.set_title if own == source.prompt_title else source.title
 
 
 def _briefly(attribution: Attribution) -> Attribution:

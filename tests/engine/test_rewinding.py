@@ -45,7 +45,8 @@ def test_editing_the_first_prompt_keeps_the_title_the_tokens_and_the_old_words(s
     assert (found.title, found.tokens, found.turns) == ("Capital of Austria?", 20, 2)
     (hit,) = store.search("Vienna")
     assert store.excerpt(session.id, hit.seq).entries[0].abandoned
-    assert store.messages(store.replay.fork(session.id)) == store.messages(session.id)
+    assert store.messages(fork := store.replay.fork(session.id)) == store.messages(session.id)
+    assert store.get(fork).title == found.title
 
 
 @pytest.mark.parametrize("named", [0, 1])
@@ -80,6 +81,30 @@ def test_regenerating_after_a_tool_keeps_its_result_and_counts_it_once(store):
             turn.add_message(say("two"))
     assert contents(store.messages(session.id)) == ["go", None, "a.txt", "two"]
     assert store.get(session.id).tool_calls == 1 and said(store, session.id, dead=True) == ["one"]
+
+
+def test_retrying_a_regenerated_turn_keeps_the_tools_result(store):
+    with store.create_session() as session:
+        with session.turn("pay") as turn:
+            turn.tool_result(turn.tool_call("pay"), "paid")
+            turn.add_message(say("first part"))
+            answer = turn.add_message(say("second part"))
+        (failed := session.regenerate(answer)).fail("overloaded")
+        session.regenerate(failed.prompt_id).complete()
+    assert contents(store.messages(session.id)) == ["pay", None, "paid"]
+    assert store.get(session.id).tool_calls == 1
+    assert said(store, session.id, dead=True) == ["first part", "second part"]
+
+
+def test_regenerating_a_kept_answer_keeps_the_summary_and_brings_back_a_results_call(store):
+    with store.create_session() as session:
+        with session.turn("pay") as turn:
+            turn.tool_result(turn.tool_call("pay"), "paid")
+            answer = turn.add_message(say("done"))
+        session.compact("summary", keep_last=1)
+        session.regenerate(answer).complete()
+    assert contents(store.messages(session.id)) == ["summary", None, "paid"]
+    assert [e.text for e in store.transcript(session.id) if e.abandoned] == ["done"]
 
 
 def test_an_open_turn_is_in_the_way_unless_nobody_will_end_it(store, home):
@@ -150,13 +175,16 @@ def test_any_mix_of_edits_gives_the_context_and_marks_of_a_tree(reader, monkeypa
             elif choice < 0.65:
                 session.compact(f"s{n}", keep_last=2)
                 addressable = addressable[-2:]
-                context = [f"s{n}", *addressable]
+                context = [f"s{n}", *[text for text in context if text[0] != "s"][-2:]]
             else:
                 again = choice < 0.8
                 keeps = [target] * (again and target[0] == "q")
                 path = at_birth[target][1] + keeps
                 if target in addressable and addressable.index(target) + len(keeps) >= again:
                     context = context[: context.index(target)] + keeps
+                elif target in addressable:  # its prompt was compacted away, or is a copy
+                    before = context[: context.index(target)]
+                    context = [text for text in before if text != path[-1]] + path[-1:]
                 else:
                     context = at_birth[target][0] + keeps
                 turn = session.regenerate(ids[target]) if again else session.rewind(ids[target])
@@ -169,3 +197,6 @@ def test_any_mix_of_edits_gives_the_context_and_marks_of_a_tree(reader, monkeypa
             assert contents(reader.messages(session.id, last=3)) == context[-3:]
             assert contents(by_the_formats_rules(reader, session.id)) == context
             assert said(reader, session.id, dead=False) == path
+            summaries = [e for e in reader.transcript(session.id) if e.kind == "compaction"]
+            live = [e.text for e in summaries if not (e.name or e.abandoned)]
+            assert live[-1:] == [text for text in context if text[0] == "s"]
