@@ -3,7 +3,7 @@
 import asyncio
 import os
 import time
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Hashable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, contextmanager, suppress
 from contextvars import ContextVar, copy_context
@@ -97,9 +97,10 @@ def repeatable(function: Callable[..., T], /, *args: object, **kwargs: object) -
 
 async def change(call: Callable[[], T], undo: Callable[[T], object] | None = None) -> T:
     """As `to_the_end`, but where the call would wait for a session, it is made again later."""
-    began = time.monotonic()
+    began, unfinished = time.monotonic(), dict[Hashable, Any]()
 
     def attempt() -> T:
+        waiting.unfinished.set(unfinished)
         waiting.repeatable_since.set(began)
         return call()
 

@@ -585,14 +585,17 @@ class Secret(Struct, frozen=True):
     Attributes:
         kind: What it seems to be, such as `"GitHub token"`.
         text: The secret itself.
-        sessions: The ids of those that it was found in.
-        is_erasable: False if `redact` would refuse it, as too short or too common.
+        sessions: The ids of all that redacting it would change, or else of those it was found in.
+        is_erasable: False if `redact` would refuse it, or if it is a plain word or number, which
+            innocent text has too.
+        files: The same for other files, such as a project's log, relative to the home.
     """
 
     kind: str
     text: str
     sessions: tuple[str, ...]
     is_erasable: bool = True
+    files: tuple[str, ...] = ()
 
     @property
     def hint(self) -> str:

@@ -6,7 +6,8 @@ instead: as `TryAgain` from a call, and as `Idle` from a stream.
 
 import sys
 import time
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Hashable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, NamedTuple, TypeVar, cast
 
@@ -17,9 +18,12 @@ FIRST_PAUSE, LONGEST_PAUSE = 0.0002, 0.01
 repeatable_since: ContextVar[float | None] = ContextVar("repeatable_since", default=None)
 """When a call was first made, while it can be made again rather than wait."""
 
+unfinished: ContextVar[dict[Hashable, Any] | None] = ContextVar("unfinished", default=None)
+"""The work that earlier attempts at a call have left for the next one to go on with."""
+
 
 class TryAgain(Exception):
-    """The call has changed nothing, and would wait for `what` until `deadline`."""
+    """The call can be made again, and would wait for `what` until `deadline`."""
 
     def __init__(self, what: str, deadline: float) -> None:
         self.what, self.deadline = what, deadline
@@ -29,6 +33,32 @@ def has_changed_something() -> None:
     """From here on the call cannot be made again, so it waits in its thread."""
     if repeatable_since.get() is not None:
         repeatable_since.set(None)
+
+
+@contextmanager
+def resuming(key: Hashable, start: Callable[[], T]) -> Iterator[T]:
+    """Gives the state of some work: a new one, or that which `TryAgain` last took out of the block.
+
+    So the work can wait after it has changed something. Its steps go in `without_retries`.
+    """
+    kept = unfinished.get()
+    work: T = kept.pop(key) if kept and key in kept else start()
+    try:
+        yield work
+    except TryAgain:
+        if kept is not None:
+            kept[key] = work
+        raise
+
+
+@contextmanager
+def without_retries() -> Iterator[None]:
+    """The block waits in its thread, and what it changes does not bind the waits after it."""
+    token = repeatable_since.set(None)
+    try:
+        yield
+    finally:
+        repeatable_since.reset(token)
 
 
 class Wait:
@@ -43,9 +73,9 @@ class Wait:
     def is_over(self) -> bool:
         return time.monotonic() >= self._deadline
 
-    def pause(self) -> None:
+    def pause(self, what: str | None = None) -> None:
         if not self._is_brief and repeatable_since.get() is not None:
-            raise TryAgain(self._what, self._deadline)
+            raise TryAgain(what or self._what, self._deadline)
         time.sleep(self._pause)
         self._pause = min(self._pause * 1.5, LONGEST_PAUSE)
 

@@ -94,10 +94,14 @@ def directory(given: object) -> str:
     return values.label(path(given, "a working directory"), "a working directory")
 
 
-def progress(given: Progress | None) -> Progress | None:
+def function(given: T | None, what: str) -> T | None:
     if given and not callable(given):
-        raise _refusal("progress", "a function", given)
+        raise _refusal(what, "a function", given)
     return given or None
+
+
+def progress(given: Progress | None) -> Progress | None:
+    return function(given, "progress")
 
 
 def actor(given: Actor | str) -> Actor:

@@ -1,6 +1,6 @@
 """What the owner and a tenant can both do."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -188,13 +188,21 @@ class View(Queries):
         texts, patience = arguments.erasable(text), arguments.seconds(wait, "the wait")
         return operations.redact.redact(self._scope, texts, session, patience)
 
-    def find_secrets(self, session: str | None = None) -> list[Secret]:
+    def find_secrets(
+        self,
+        session: str | None = None,
+        *,
+        on_unsearched: Callable[[str, str], object] | None = None,
+    ) -> list[Secret]:
         """List what looks like a secret wherever `redact` reaches. It reads everything.
 
         Args:
             session: Only this session, as for `get`, and those below it.
+            on_unsearched: Called with the id or path of what cannot be searched, such as encrypted
+                state, and why. Without it, that is a warning.
         """
-        return operations.find_secrets.find(self._scope, session)
+        listener = arguments.function(on_unsearched, "on_unsearched")
+        return operations.find_secrets.find(self._scope, session, listener)
 
     def files(self, id: str) -> SessionFiles:
         """Return the paths of a session's files.

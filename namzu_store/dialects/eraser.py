@@ -15,6 +15,7 @@ ID_OR_TIME = re.compile(
 ).fullmatch
 _BASE64 = re.compile(r"[A-Za-z0-9+/_-]{8,}")
 _FROM_URL, _TO_URL = str.maketrans("-_", "+/"), str.maketrans("+/", "-_")
+_NUMBER = re.compile(r"[1-9][0-9]{5,19}").fullmatch
 _KIND = re.compile(r"[a-z_-]+").fullmatch
 
 
@@ -60,6 +61,15 @@ class Eraser:
             return data
         text = self._marked(data.decode("utf-8", "surrogateescape"), None)
         return text.encode("utf-8", "surrogateescape")
+
+    def packed(self, data: bytes) -> bytes:
+        """As `data`, for msgpack, where a number of six digits or more is four bytes or eight."""
+        for text in filter(_NUMBER, self.needles.texts):
+            tag, size = (b"\xce", 4) if int(text) < 1 << 32 else (b"\xcf", 8)
+            if int(text) < 1 << 64 and (number := tag + int(text).to_bytes(size)) in data:
+                data = data.replace(number, tag + bytes(size))
+                self._note(text)
+        return self.data(data)
 
     def _marked(self, text: str, field: str | None) -> str:
         parts, done = [], 0
@@ -124,7 +134,7 @@ class Eraser:
         if not self.needles.may_be_in(to_bytes(text)):
             return text
         if ID_OR_TIME(text) and text not in self.needles.texts:
-            self.keep(text, "an id or a time")
+            self.keep(text, "an id or a time; delete the session")
         elif field in ("type", "role") and _KIND(text):
             self.keep(text, f"a {field}")
         else:

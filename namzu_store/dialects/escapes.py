@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from namzu_store.dialects.text import COLOUR_PATTERN
 
-_DEEPEST = 8
+_DEEPEST_JSON, _DEEPEST_MIX = 8, 3
 _LETTERS = {"n": "\n", "r": "\r", "t": "\t", "b": "\b", "f": "\f"}
 
 
@@ -80,12 +80,24 @@ class Reading:
         return self._outer[0].span(self._origin(start)[0], self._origin(end - 1)[1])
 
 
+def _mixed(reading: Reading, depth: int, seen: dict[int, int]) -> Iterator[Reading]:
+    """Most orders of undoing give the same text, so `seen` has how deep each was followed."""
+    key = hash(reading.text)
+    if key not in seen:
+        yield reading
+    if seen.get(key, -1) < depth:
+        seen[key] = depth
+        for escape in (_BACKSLASH, *_OTHERS) if depth else ():
+            if inner := reading.through(escape):
+                yield from _mixed(inner, depth - 1, seen)
+
+
 def readings(text: str) -> Iterator[Reading]:
-    """The text itself first. JSON may be in JSON, and a URL, HTML or colours in any of those."""
+    """The text itself first. JSON may be in JSON, and a few layers of any kinds in that."""
     reading: Reading | None = Reading(text)
-    for _ in range(_DEEPEST):
+    seen: dict[int, int] = {}
+    for _ in range(_DEEPEST_JSON):
         if reading is None:
             return
-        yield reading
-        yield from filter(None, map(reading.through, _OTHERS))
+        yield from _mixed(reading, _DEEPEST_MIX, seen)
         reading = reading.through(_BACKSLASH)

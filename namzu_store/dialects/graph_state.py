@@ -34,7 +34,7 @@ class GraphState:
 
     def __init__(self, eraser: Eraser) -> None:
         self._eraser = eraser
-        self._reach = 8 * max(map(len, eraser.needles.texts), default=64)  # escapes are longer
+        self._reach = eraser.needles.reach
         self._changes: dict[str, _Change] = {}
         self._latest: dict[str, tuple[str, _Channels]] = {}
         self._erased: set[tuple[str | None, str]] = set()
@@ -48,7 +48,7 @@ class GraphState:
             return False
         names = [fields.get(name) for name in ("id", "ns", "task", "path")]
         names += [*change.channels, *(channel for _, channel, _ in change.writes)]
-        self._eraser.keep(names, "a name or an id in a graph")
+        self._eraser.keep(names, "a name or an id in a graph; delete the session")
         packed = [fields[name] for name in ("checkpoint", "metadata") if fields.get(name)]
         packed += [value for _, _, value in fields.get("writes", ())]
         kinds = [kind for kind, _ in (*packed, *change.channels.values())]
@@ -57,7 +57,7 @@ class GraphState:
             return True
         try:
             for value in packed:
-                value[1] = b64encode(self._eraser.data(b64decode(value[1]))).decode()
+                value[1] = b64encode(self._eraser.packed(b64decode(value[1]))).decode()
             if change.token:
                 self._erase_channels(change, fields)
         except (ValueError, LookupError):
@@ -83,7 +83,7 @@ class GraphState:
         self._latest[change.ns] = change.token, values
         for name, (_, delta) in change.channels.items():
             if (change.base, name) in self._erased or self._is_added(values[name], delta):
-                base, erased = map(self._eraser.data, (before.get(name, b""), values[name]))
+                base, erased = map(self._eraser.packed, (before.get(name, b""), values[name]))
                 fields["channels"][name][1] = deltas.encode(base, erased)
                 if erased != values[name]:
                     self._erased.add((change.token, name))
@@ -98,7 +98,7 @@ class GraphState:
         trial, start = Eraser(self._eraser.needles), 0
         for part in delta:
             end = start + (len(b64decode(part)) if isinstance(part, str) else 0)
-            trial.data(value[max(start - self._reach, 0) : end + self._reach])
+            trial.packed(value[max(start - self._reach, 0) : end + self._reach])
             start = end if isinstance(part, str) else start + part[1] - part[0]
         return bool(trial.marks)
 

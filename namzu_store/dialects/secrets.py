@@ -104,6 +104,7 @@ _SHAPES = (
     _Shape("JWT", "eyJ", 30, "A-Za-z0-9_.-"),
 )
 _KEY = re.compile("|".join(f"{shape.prefix}([{shape.characters}]++)" for shape in _SHAPES))
+_VERSION = re.compile(r"(?:[a-z]{3,5}\d\d-)?")
 _IN_A_WORD = re.compile(r"[A-Za-z0-9][-_]?\Z")
 # These end in a letter or digit and are no part of a word: JSON's, a URL's, and a colour code.
 _ESCAPE = re.compile(r"(?:\\[nrtbf]|\\u[0-9a-fA-F]{4}|%[0-9A-F]{2}|\[[0-9;]*[mK])[-_]?\Z")
@@ -122,6 +123,15 @@ def _keys(text: str) -> Iterator[Finding]:
         is_prefix = body.endswith("-") and len(body) <= len("api03-")  # as manuals show a key
         if (text.startswith(_CUT, match.end()) and not is_prefix) or _is_key(shape, body):
             yield Finding(shape.kind, start, end)
+
+
+def public_start(text: str) -> str:
+    """What all keys of its kind begin with, and so what manuals show of one."""
+    if header := re.match(rf"-----BEGIN{_PEM_LABEL}|eyJ[\w-]+\.", text):
+        return header[0]
+    key = _KEY.match(text)
+    version = key and _VERSION.match(text, key.start(key.lastindex or 0))
+    return text[: version.end()] if version else ""
 
 
 def _is_key(shape: _Shape, body: str) -> bool:

@@ -29,20 +29,25 @@ _WORDS = f"""
 
 _FREE = frozenset({
     "content", "input", "result", "value", "metadata", "summary", "request", "decision", "details",
-    "structuredOutput", "providerError", "namzu_store.state", "shares",
+    "structuredOutput", "providerError", "namzu_store.state",
 })  # fmt: skip
 """Fields whose keys, too, are the user's."""
 
+_MODEL = "the name of a model, which its costs depend on; delete the session"
+_FORMAT = "the format; give a longer text, or delete the session"
+_ID = "an id or a time; delete the session"
 _FIXED = dict.fromkeys(
     (
         "type", "kind", "status", "role", "outcome", "action", "mode", "format", "code", "trigger",
         "strategy", "protocol", "stopReason", "cancelCause", "resultSource", "titleSource",
         "approvalPolicy", "failure_mode", "completion_mode", "held", "ended", "framework",
     ),
-    "the format",
+    _FORMAT,
 ) | {
     "cwd": "its working directory; move the project",
     "workspace": "its workspace's path",
+    "model": _MODEL,
+    "shares": _MODEL,
     "bundle": "its bundle's path",
     "made_in": "the home's path",
     "tenant": "its tenant's name; delete the tenant",
@@ -82,7 +87,7 @@ def erase_from_own(eraser: Eraser, fields: dict[str, Any]) -> None:
     while pending:
         holder, key, name = pending.pop()
         item = holder[key]
-        eraser.keep(name, "the format")
+        eraser.keep(name, _FORMAT)
         if name in _HASHES or (is_spill(item) and "manifest" in item):
             continue
         if name in _FIXED:
@@ -97,6 +102,6 @@ def erase_from_own(eraser: Eraser, fields: dict[str, Any]) -> None:
         elif isinstance(item, list):
             pending += [(item, number, name) for number in range(len(item))]
         elif isinstance(item, str) and ID_OR_TIME(item) and name != "title":
-            eraser.keep(item, "an id or a time")
+            eraser.keep(item, _ID)
         elif isinstance(item, str):
             holder[key] = eraser.text(item, name)

@@ -1,6 +1,7 @@
 """Bundles: sessions' files, byte for byte, in a .tar.gz that ends with a manifest of hashes."""
 
 import errno
+import gzip
 import os
 import re
 import shutil
@@ -21,6 +22,7 @@ from namzu_store.log import disk, layout, lease
 MANIFEST = "manifest.json"
 BACKUP = "backup.json"
 """The first file of a bundle that holds a whole home."""
+NOT_WHOLE = (gzip.BadGzipFile, zlib.error, EOFError)
 MAX_FILES = 1_000_000
 _MAX_MANIFEST = 256 << 20
 _MAX_HEADER = 1 << 20
@@ -181,6 +183,12 @@ def _may_hold(name: str, earlier: dict[str, str]) -> bool:
     if BACKUP in earlier:
         return bool(_IN_A_BACKUP.fullmatch(name)) or layout.is_lasting(name)
     return bool(_MEMBER.fullmatch(name)) or (name == BACKUP and not earlier)
+
+
+def chunks(path: str) -> Iterator[bytes]:
+    """Its files and their names, to search without unpacking. It may raise one of `NOT_WHOLE`."""
+    with gzip.open(path) as file:
+        yield from iter(partial(file.read, 1 << 20), b"")
 
 
 def hash_of(path: str) -> str:

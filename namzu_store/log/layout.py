@@ -20,6 +20,7 @@ SPAWN_INTENT = "births.json"
 LOG = ".jsonl"
 TOMBSTONE = ".tombstone"
 ANNOTATIONS = ".annotations"
+BUNDLE = ".tar.gz"
 INDEX = "index.sqlite"
 INDEX_BESIDE_SDK = "index.store.sqlite"
 INDEX_FILE = "index.sqlite.data"
@@ -217,7 +218,7 @@ def successor(path: str) -> str:
 
 
 def bundle(folder: str, session_id: str, unique: str) -> str:
-    return f"{folder}/{session_id}-{unique[-8:]}.tar.gz"
+    return f"{folder}/{session_id}-{unique[-8:]}{BUNDLE}"
 
 
 def ending_hint(log: str) -> str:
@@ -259,7 +260,7 @@ def redactions(home: str, tenant_id: str | None) -> str:
 
 def cold_bundle_name(session_id: str) -> str:
     """Where a backup has a cold session's bundle, and so the home that it was imported into."""
-    return f"{OURS}/cold/{session_id}.tar.gz"
+    return f"{OURS}/cold/{session_id}{BUNDLE}"
 
 
 def is_lasting(name: str) -> bool:

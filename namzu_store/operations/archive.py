@@ -127,6 +127,9 @@ def restore(home: Home, session_id: str, bundle: str | None) -> None:
                     unpack.install(home, found[0], log)
                 shelter.move_out(log)
                 disk.remove(f"{home.path}/{layout.cold_bundle_name(place.id)}", durable=True)
+                is_inside = os.path.realpath(tombstone.bundle).startswith(f"{home.path}/")
+                if is_inside and tombstones.owns_bundle(home.path, digest.state):
+                    disk.remove(tombstone.bundle, durable=True)  # a delete would not know of it
                 name = home.relative(place.path)
                 home.index.erase([name], lambda: disk.remove(place.path, durable=True))
             finally:

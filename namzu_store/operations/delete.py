@@ -24,6 +24,7 @@ from namzu_store.format.chain import START
 from namzu_store.format.records import Audit, SessionStarted
 from namzu_store.format.reducer import Reducer
 from namzu_store.format.state import State
+from namzu_store.index import others
 from namzu_store.log import deletions, disk, hints, layout, lease, removal, shelter, tombstones
 from namzu_store.log.reader import LogFile
 from namzu_store.model import Workspace
@@ -224,7 +225,7 @@ def finish(home: Home, intent: intents.Intent, parent: Journal | None = None) ->
     """The steps after the commit. `parent` is that session's journal, if the caller has it."""
     rewrite.finish(home)
     if paths := [*intent.delete, *map(layout.annotations_of, intent.delete)]:
-        home.index.erase(paths, lambda: remove_files(home, intent))
+        others.erase_from_all(home.index, paths, lambda: remove_files(home, intent))
     if intent.detach:
         _detach(home, *intent.detach, parent)
     for parent_id, child_id in intent.described:

@@ -6,7 +6,7 @@ from functools import partial
 from namzu_store.engine import family, holdings
 from namzu_store.engine.home import Home
 from namzu_store.engine.scope import Scope
-from namzu_store.errors import RefusedError
+from namzu_store.errors import RefusedError, warn
 from namzu_store.log import contents, disk, layout, lease, scan
 from namzu_store.model import Workspace
 from namzu_store.operations import delete, intents, leftovers
@@ -19,7 +19,10 @@ def delete_tenant(scope: Scope, force: bool, wait: float) -> list[str]:
         return []
     with disk.reporting("delete a tenant from", scope.home.path):
         patience = Wait(f"the deletion of tenant {scope.tenant.id}", wait)
-        return delete.when_free(partial(_delete, scope, force), patience)
+        gone = delete.when_free(partial(_delete, scope, force), patience)
+        for path in leftovers.bundles_of(scope.home, scope.tenant.id or ""):
+            warn(f"{path} holds history of the deleted tenant, and was left for you to remove")
+    return gone
 
 
 def _members(scope: Scope) -> list[family.Member]:
@@ -76,7 +79,6 @@ def finish(home: Home, intent: intents.Intent) -> None:
 
 def _remove_traces(home: Home, tenant_id: str) -> None:
     """Hints, marks and caches that name the tenant or a project of its own, and crashes' litter."""
-    signs = tenant_id, layout.slugs("", tenant_id)[0]
     intent, disposals = layout.home_intent(home.path), layout.disposals(home.path)
     spared = {f"{home.path}/{layout.PROJECTS}", intent, disposals, layout.settings(home.path)}
     spared.add(layout.notices(home.path))
@@ -84,18 +86,11 @@ def _remove_traces(home: Home, tenant_id: str) -> None:
     for path in contents.files(home.path, spared.__contains__):
         if not (path.startswith(ours) or layout.is_disposable(home.relative(path))):
             continue
-        if tenant_id in path or _holds(path, signs):
+        is_its = tenant_id in path
+        with disk.unless_unreadable():
+            is_its = is_its or leftovers.names(disk.chunks(path), tenant_id)
+        if is_its:
             disk.remove(path)
             emptied.add(os.path.dirname(path))
     for folder in emptied:
         disk.sync_folder(folder)
-
-
-def _holds(path: str, signs: tuple[str, ...]) -> bool:
-    last = b""
-    with disk.unless_unreadable():
-        for chunk in disk.chunks(path):
-            if any(sign.encode() in last + chunk for sign in signs):
-                return True
-            last = chunk[-64:]
-    return False

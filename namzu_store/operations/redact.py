@@ -1,12 +1,9 @@
 """Takes texts out of all that a scope holds, and says what it could not reach."""
 
-import gzip
 import os
 import re
-import time
-import zlib
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 
 from namzu_store import waiting
@@ -15,6 +12,7 @@ from namzu_store.dialects.needles import Needles
 from namzu_store.engine import family, holdings
 from namzu_store.engine.finder import Place
 from namzu_store.engine.home import Home
+from namzu_store.engine.journal import Journal
 from namzu_store.engine.project_log import ProjectLog
 from namzu_store.engine.scope import Scope
 from namzu_store.errors import (
@@ -26,7 +24,7 @@ from namzu_store.errors import (
     SessionBusyError,
     StorageError,
 )
-from namzu_store.log import disk, layout, locks, redactions
+from namzu_store.log import bundles, disk, layout, locks, redactions
 from namzu_store.model import RedactReport
 from namzu_store.operations import leftovers, redaction, rewrite
 from namzu_store.operations.redaction import Redaction
@@ -51,6 +49,11 @@ def places(scope: Scope, session: str | None) -> list[Place]:
     return [holdings.place_of(home, path) for path in logs]
 
 
+def name_of(home: Home, place: Place) -> str:
+    """A session's id, or the path of a project's log."""
+    return place.id if place.id != place.slug else home.relative(place.path)
+
+
 def look(home: Home, needles: Needles, place: Place) -> Eraser:
     """What erasing would do to one log and its files."""
     found = Redaction(needles, _cwd(home, place))
@@ -73,9 +76,8 @@ def _cwd(home: Home, place: Place) -> str:
 
 def _bundle_may_hold(needles: Needles, place: Place) -> bool:
     try:
-        with gzip.open(rewrite.checked_bundle(place)) as file:
-            return redaction.may_be_in(needles, iter(partial(file.read, 1 << 20), b""))
-    except (gzip.BadGzipFile, zlib.error, EOFError):  # unpacking it will say so
+        return redaction.may_be_in(needles, bundles.chunks(rewrite.checked_bundle(place)))
+    except bundles.NOT_WHOLE:  # unpacking it will say so
         return True
 
 
@@ -94,22 +96,50 @@ def noting(unreached: dict[str, str], name: str) -> Iterator[None]:
 
 
 class _Run:
-    def __init__(self, scope: Scope, needles: Needles, wait: float) -> None:
-        self._scope, self._home, self._needles = scope, scope.home, needles
-        self._deadline = time.monotonic() + wait
+    """`busy` has the logs that hold a text and have a writer, each with who that is."""
+
+    def __init__(self, scope: Scope, needles: Needles, session: str | None) -> None:
+        self._scope, self._home, self._session = scope, scope.home, session
+        self._needles, self._seen = needles, set[Place]()
         self.sessions: list[str] = []
         self.files: list[str] = []
         self.marks = 0
+        self.busy: dict[Place, str] = {}
         self.unreached: dict[str, str] = {}
 
-    def log(self, place: Place) -> None:
-        name = place.id if place.id != place.slug else self._home.relative(place.path)
-        with noting(self.unreached, name):
+    def advance(self) -> None:
+        """Do all that needs no wait. A log that is still busy is not read again."""
+        for place in list(self.busy):
+            self._log(place)
+        if not self.busy:
+            self.walk()
+
+    def walk(self) -> None:
+        rewrite.finish_after_crash(self._home)
+        for _ in range(_WALKS):  # meanwhile a log may have moved, or a fork have copied one
+            new = [one for one in places(self._scope, self._session) if one not in self._seen]
+            if not new:
+                break
+            for place in new:
+                self._log(place)
+            self._seen.update(new)
+
+    def _log(self, place: Place) -> None:
+        home, was_busy, held = self._home, self.busy.pop(place, None), None
+        name = name_of(home, place)
+        with noting(self.unreached, name), ExitStack() as stack:
             try:
-                found = look(self._home, self._needles, place)
+                if was_busy:  # locked first, so that it is searched only once more
+                    held = stack.enter_context(closing(home.journals.at(place, 0)))
+                found = look(home, self._needles, place)
                 if found.marks:
-                    found.obstacles |= self._rewrite(place)
+                    found.obstacles |= self._rewrite(place, held)
                     (self.sessions if place.id != place.slug else self.files).append(name)
+            except SessionBusyError as error:
+                if place.cold or not layout.session_id_of(place.path):
+                    raise
+                self.busy[place] = str(error)
+                return
             except (FileNotFoundError, NotFoundError, StorageError):
                 if os.path.exists(place.path):
                     raise
@@ -117,7 +147,7 @@ class _Run:
             if found.obstacles:
                 self.unreached[name] = "; ".join(sorted(found.obstacles))
 
-    def _rewrite(self, place: Place) -> set[str]:
+    def _rewrite(self, place: Place, held: Journal | None) -> set[str]:
         home = self._home
         member = family.read(place)
         state = member.digest.whole().state
@@ -158,7 +188,7 @@ class _Run:
             with home.lock.exclusive(), closing(home.journals.at(place, 0)) as journal:
                 rewrite.warm(home, journal, edit)
         else:
-            with closing(home.journals.at(place, self._deadline - time.monotonic())) as journal:
+            with closing(held or home.journals.at(place, 0)) as journal:
                 rewrite.warm(home, journal, edit, remember)
         self.marks += edit.eraser.marks
         return edit.eraser.obstacles
@@ -183,18 +213,20 @@ class _Run:
 
 
 def redact(scope: Scope, texts: list[str], session: str | None, wait: float) -> RedactReport:
-    home, seen = scope.home, set[Place]()
+    home, needles, patience = scope.home, Needles(texts), waiting.Wait("a redaction", wait)
     home.enter()
-    waiting.has_changed_something()  # to start again would be to search every file again
-    run = _Run(scope, needles := Needles(texts), wait)
-    with disk.reporting("redact", home.path):
-        rewrite.finish_after_crash(home)
-        for _ in range(_WALKS):  # meanwhile a log may have moved, or a fork have copied one
-            if not (new := [place for place in places(scope, session) if place not in seen]):
+    key, start = (home.path, scope.tenant, session, *texts), partial(_Run, scope, needles, session)
+    with disk.reporting("redact", home.path), waiting.resuming(key, start) as run:
+        while True:
+            with waiting.without_retries():
+                run.advance()
+            if not run.busy or patience.is_over:
                 break
-            for place in new:
-                run.log(place)
-            seen.update(new)
+            patience.pause(next(iter(run.busy)).path)  # in line with those who want to write it
+        waiting.has_changed_something()
+        if run.busy and wait:
+            run.walk()
+        run.unreached |= {place.id: why for place, why in run.busy.items()}
         for path, why_not in leftovers.files(scope, whole=session is None):
             run.leftover(path, why_not)
         leftovers.clear_indexes(home)

@@ -13,7 +13,7 @@ from namzu_store.dialects.needles import Needles
 from namzu_store.errors import DamagedDataError
 from namzu_store.format import drafts, erasable, facts, ids
 from namzu_store.format.chain import Draft
-from namzu_store.log import contents, disk, layout, spills
+from namzu_store.log import bundles, contents, disk, layout, spills
 from namzu_store.log.rechain import Edit, Fields, Successors
 
 _GRAPH = values.dumps(f'"name":"{graph_state.NAME}"')[1:-1]
@@ -32,9 +32,23 @@ def may_be_in(needles: Needles, chunks: Iterable[bytes]) -> bool:
     return False
 
 
+def _is_in_bundle(needles: Needles, path: str) -> bool:
+    trial, last = Eraser(needles), b""
+    with suppress(*bundles.NOT_WHOLE):
+        for chunk in bundles.chunks(path):
+            trial.data(last + chunk)
+            if trial.marks:
+                return True
+            last = chunk[-needles.reach :]
+    return False
+
+
 def erased_file(eraser: Eraser, path: str) -> bytes | None:
     """What a file of any kind must become, if it changes. Its end may be cut off."""
     with suppress(FileNotFoundError):
+        if path.endswith(layout.BUNDLE) and _is_in_bundle(eraser.needles, path):
+            eraser.obstacles.add("it is in a bundle that no session has; remove that file")
+            return None
         if not may_be_in(eraser.needles, disk.chunks(path)):
             return None
         if os.path.getsize(path) > 4 * values.MAX_BODY:
@@ -121,7 +135,7 @@ class Redaction(Edit):
         if action != f"{facts.ACTION_PREFIX}data":
             erasable.erase_from_own(self.eraser, fact)
             return
-        self.eraser.keep(fact.get("name"), "the name of its data")
+        self.eraser.keep(fact.get("name"), "the name of its data; delete the session")
         if "value" in fact:
             fact["value"] = self._value(fact["value"], fact.get("name") == graph_state.NAME)
 

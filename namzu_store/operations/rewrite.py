@@ -19,6 +19,7 @@ from namzu_store.engine.journal import Journal
 from namzu_store.errors import DamagedDataError
 from namzu_store.format import facts, ids
 from namzu_store.format.chain import Head
+from namzu_store.index.others import erase_from_all
 from namzu_store.log import bundles, digests, disk, layout, tombstones
 from namzu_store.log.appender import Appender
 from namzu_store.log.reader import LogFile
@@ -52,7 +53,7 @@ def swap(home: Home, log: str, head: Head, new: Successors, writer: Appender | N
             intents.put(home, msgspec.structs.replace(outer or intents.Intent(), swap=change))
             new.paths = []
             disk.remove(layout.bookmark(log))
-            home.index.erase([change.log], rename)
+            erase_from_all(home.index, [change.log], rename)
             intents.put(home, outer)
         except BaseException:
             with suppress(OSError):  # else the next writer does it
@@ -64,7 +65,7 @@ def swap(home: Home, log: str, head: Head, new: Successors, writer: Appender | N
 def finish(home: Home) -> None:
     """Finish or undo the swap that the intent file names, if it does."""
     if (intent := intents.pending(home)) and (change := intent.swap):
-        home.index.erase([change.log], lambda: _settle(home, change))
+        erase_from_all(home.index, [change.log], lambda: _settle(home, change))
 
 
 def finish_after_crash(home: Home) -> None:

@@ -75,6 +75,12 @@ def test_a_text_across_deltas_goes_and_what_shares_its_bytes_stays(store, size):
     assert left == [start + end.replace(KEY, MARK) for end in ends]
 
 
+def test_a_number_becomes_zero_as_it_does_in_json(store):
+    put_all(saver := NamzuSaver(store), [[4111111111111111, 123456, 123457]])
+    store.redact(["4111111111111111", "123456"])
+    assert saver.get_tuple(THREAD).checkpoint["channel_values"]["v"] == [0, 0, 123457]
+
+
 def test_the_scanner_sees_into_a_graphs_state(store):
     put_all(NamzuSaver(store), [GITHUB + " " * (0x41 - len(GITHUB))])  # its length reads as "A"
     assert [secret.text for secret in store.find_secrets()] == [GITHUB]

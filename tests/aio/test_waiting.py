@@ -9,6 +9,7 @@ from namzu_store import DamagedDataError, ExternalRef, SessionBusyError, awaitin
 from namzu_store.adapters.claude_agent import NamzuSessionStore
 from namzu_store.adapters.langgraph import NamzuSaver
 from namzu_store.adapters.openai_agents import NamzuSession
+from namzu_store.operations import redact
 from tests.support import chat, say
 
 REF = ExternalRef("web", "c1")
@@ -79,6 +80,29 @@ def test_each_call_that_waits(store, reader, aio, name, is_cancelled):
                 assert waiter.cancelled() and store.get(holder.id).records == 1
                 return
         assert await waiter
+
+    run(main())
+
+
+@pytest.mark.parametrize("is_cancelled", [False, True])
+def test_a_redaction_waits_without_searching_again(store, aio, monkeypatch, is_cancelled):
+    free, looked, look = chat(store, "zq7Wx9kL"), [], redact.look
+    monkeypatch.setattr(redact, "look", lambda *given: looked.append(given[2].id) or look(*given))
+
+    async def main():
+        with store.create_session() as busy:
+            busy.add_message("zq7Wx9kL")
+            (waiter,) = await started(aio.redact("zq7Wx9kL", wait=100))
+            for _ in range(20):
+                await aio.sessions()
+            assert not waiter.done() and sorted(looked) == sorted([free, busy.id])
+            if is_cancelled:
+                waiter.cancel()
+                await asyncio.wait([waiter])
+                assert waiter.cancelled()
+                return
+        report = await waiter
+        assert (report.sessions, report.places, len(looked)) == ((free, busy.id), 2, 3)
 
     run(main())
 

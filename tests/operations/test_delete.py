@@ -1,7 +1,12 @@
 """Deleting sessions."""
 
+from contextlib import closing
+from functools import partial
+
+import apsw
 import pytest
 
+import namzu_store
 from namzu_store import SessionBusyError
 from tests.support import chat, on_disk, say
 
@@ -82,3 +87,44 @@ def test_a_deleted_note_takes_all_its_versions(store, home):
     store.sync()
     assert store.memory.delete(note.id) and on_disk(home, "zebrafish") == []
     assert store.memory.list().notes == [kept]
+
+
+def _child(store):
+    with store.create_session() as session, session.spawn("zebrafish") as child:
+        return partial(store.delete, child.id, subtree=True)
+
+
+DELETIONS = {
+    "session": lambda store: partial(store.delete, chat(store, "zebrafish")),
+    "child": _child,
+    "note": lambda store: partial(store.memory.delete, store.memory.create("n", "zebrafish").id),
+    "retention": lambda store: (
+        chat(store, "zebrafish") and partial(store.archive.retain, keep_per_project=0, delete=True)
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", DELETIONS)
+def test_a_second_index_loses_the_text_too(store, home, kind):
+    delete = DELETIONS[kind](store)
+    with namzu_store.open(home, home / "second.sqlite") as second:
+        second.sync()
+        assert delete() and on_disk(home, "zebrafish") == []
+        assert second.search("zebrafish") == []
+
+
+def test_another_releases_index_is_discarded_and_not_built_again(store, home, discards):
+    id, path = chat(store, "zebrafish"), home / "second.sqlite"
+    with namzu_store.open(home, path) as second:
+        second.sync()
+    with closing(apsw.Connection(str(path))) as live:
+        live.execute("PRAGMA user_version = 9999; BEGIN; SELECT * FROM sessions").fetchall()
+        store.delete(id)
+        assert not path.exists() and on_disk(home, "zebrafish") == []
+    assert ["another release" in why for why in discards()] == [True]
+
+
+def test_a_restored_session_leaves_no_bundle_in_the_home(store, home):
+    store.archive.put(id := chat(store), home / "cold")
+    store.archive.restore(id)
+    assert list((home / "cold").iterdir()) == []

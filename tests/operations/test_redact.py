@@ -5,14 +5,19 @@ import gzip
 import html
 import json
 import os
+import shlex
 import shutil
+from functools import partial, reduce
 from hashlib import sha256
+from itertools import product
 from urllib.parse import quote, quote_plus
 
 import pytest
 
 import namzu_store
 from namzu_store import ExternalRef, InvalidInputError, NotErasedError
+from namzu_store.dialects.eraser import Eraser
+from namzu_store.dialects.needles import Needles
 from tests.keys import GITHUB
 from tests.logs import Log
 from tests.support import BIG, chat, contents, files_of, on_disk, say
@@ -110,6 +115,43 @@ def test_it_is_found_in_any_spelling(store, text):
     assert stored == [_base64(mark, before) for before in (2, 1, 0)]
 
 
+LAYERS = [json.dumps, html.escape, partial(quote, safe="")]
+QUOTINGS = [shlex.quote, lambda text: text.replace("'", "''"), lambda text: text.replace('"', '""')]
+
+
+@pytest.mark.parametrize("text", ["zq7Wx9\"pa'ss&é/+k", "пароль'\"&-от-всего"])
+def test_it_is_found_through_three_layers_and_any_quoting(text):
+    for first in (str, *QUOTINGS):
+        for layers in product(LAYERS, repeat=3):
+
+            def spelled(said, spellings=(first, *layers)):
+                return reduce(lambda inner, spell: spell(inner), spellings, f"<{said}>")
+
+            before, after = spelled("MARK").split("MARK")
+            assert Eraser(Needles([text])).text(spelled(text)) == f"{before}[redacted]{after}"
+
+
+def test_it_is_found_wherever_a_line_ends_in_it():
+    for at, end in product(range(1, len(KEY)), ("\n", "\r\n  ", "\\\n", "\\n")):
+        assert Eraser(Needles([KEY])).text(f"<{KEY[:at]}{end}{KEY[at:]}>") == "<[redacted]>"
+
+
+def test_what_all_keys_of_a_kind_begin_with_stays():
+    eraser = Eraser(Needles([f"sk-ant-api03-{KEY}"]))
+    assert eraser.text("sk-ant-api03-... sk-ant-api03-z...") == "sk-ant-api03-... [redacted]"
+
+
+def test_a_models_name_stays_where_the_bill_depends_on_it(store):
+    with store.create_session() as session, session.turn("is gpt-4o good?", model="gpt-4o") as turn:
+        turn.add_usage(prompt_tokens=1000)
+        turn.add_usage(prompt_tokens=1000, model="gpt-4o-mini")
+    bill = store.stats("model")
+    with pytest.raises(NotErasedError, match="name of a model"):
+        store.redact("gpt-4o")
+    assert store.stats("model") == bill and all(row.estimated_cost for row in bill)
+    assert contents(store.messages(session.id)) == ["is ****** good?"]
+
+
 def test_json_in_a_string_stays_json_and_two_keys_stay_two(store):
     with store.create_session() as session:
         session.add_data("d", ['{"card": 4111111111111111}', {KEY: 1, "[redacted]": 2}])
@@ -178,6 +220,18 @@ def test_a_bundle_is_rewritten_and_can_be_restored(store, home, tmp_path):
         assert KEY[:8].encode() not in file.read()
     store.archive.restore(session.id)
     assert store.replay.checkpoint(session.id).state == "[redacted]"
+
+
+def test_a_stray_bundle_in_the_home_is_named_to_its_tenant_and_the_owner(store, home, caplog):
+    acme = store.for_tenant("acme")
+    shutil.copy(acme.archive.put(chat(acme, KEY), home / "cold"), home / "old.tar.gz")
+    for view in (acme, store):
+        with pytest.raises(NotErasedError) as error:
+            view.redact(KEY)
+        assert list(error.value.unreached) == ["old.tar.gz"]
+    assert store.for_tenant("other").redact(KEY).places == 0
+    store.delete_tenant("acme")
+    assert "old.tar.gz holds history" in caplog.text
 
 
 def test_a_copy_of_a_home_leaves_the_bundle_of_the_first(store, home, tmp_path):
