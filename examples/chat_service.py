@@ -8,7 +8,7 @@ Replace `tenant_view` with your own login, and `model` with your own model.
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -25,6 +25,7 @@ STATUS = {
     namzu_store.TenantIsolationError: 404,  # a 403 would say that the chat exists
     namzu_store.SessionBusyError: 409,
     namzu_store.RefusedError: 409,
+    namzu_store.NotErasedError: 409,  # it may be left somewhere, as in a chat that stayed busy
 }
 
 # An id comes from a URL, where "0" must not mean whichever chat ends in 0.
@@ -126,9 +127,14 @@ async def read(tenant: Tenant, id: Chat, after: int = 0) -> Any:
 
 @app.get("/chats/{id}/events")
 async def events(tenant: Tenant, id: Chat, after: int = 0) -> Response:
-    entries = tenant.transcript(id, after=after, follow=True)
-    lines = (b"data: %s\n\n" % msgspec.json.encode(shown(entry)) async for entry in entries)
-    return StreamingResponse(lines, media_type="text/event-stream")
+    await anext(tenant.transcript(id, after=after, limit=1), None)  # refuses what the stream would
+
+    async def lines() -> AsyncIterator[bytes]:
+        with suppress(namzu_store.NotFoundError, namzu_store.LogRewrittenError):  # then it ends
+            async for entry in tenant.transcript(id, after=after, follow=True):
+                yield b"data: %s\n\n" % msgspec.json.encode(shown(entry))
+
+    return StreamingResponse(lines(), media_type="text/event-stream")
 
 
 @app.put("/chats/{id}/messages/{message_id}/thumbs/{way}")

@@ -43,6 +43,10 @@ class DamagedDataError(NamzuError):
     """The number of the damaged line, if it is a log."""
 
 
+class LogRewrittenError(DamagedDataError):
+    """A repair or an import numbered a log anew while it was read. It is sound: start again."""
+
+
 class NewerFormatError(NamzuError):
     """The data was written by a later release."""
 

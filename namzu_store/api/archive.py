@@ -1,6 +1,7 @@
 """`View.archive`."""
 
 import os
+from datetime import timedelta
 
 from namzu_store import operations
 from namzu_store.api import arguments
@@ -76,4 +77,8 @@ class Archive:
             )
         if folder is not None:
             raise InvalidInputError("give a folder to archive to, or delete=True, but not both")
+        if idle_for is None and keep is None:
+            raise InvalidInputError("say what to delete, with idle_for or keep_per_project")
+        if isinstance(idle_for, timedelta) and idle_for < timedelta(0):
+            raise InvalidInputError(f"idle_for is negative ({idle_for}), so all would go")
         return operations.retention.delete_due(scope, rule, dry_run=dry_run)

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from namzu_store.engine import following
 from namzu_store.format import records as r
 from namzu_store.format.chain import START, Damage, Head
 from namzu_store.index import mentions
@@ -40,6 +41,7 @@ class Outline:
         self.stored: mentions.Stored | None = None
         self.last_seq = indexed.seq
         self._intact, self._end = indexed, indexed.end
+        self._last_id: str | None = None
         self._damage: Damage | None = None
         self._salvaged: list[tuple[int, int]] = []  # (seq, offset)
         self._noted: defaultdict[int, dict[str, list[int]]] = defaultdict(dict)
@@ -47,6 +49,12 @@ class Outline:
 
     def holds_for(self, log: LogFile) -> bool:
         return log.stamp.size >= self._end and (not self._intact.seq or log.holds(self._intact))
+
+    def require_same_numbers(self, log: LogFile) -> None:
+        """For a log that it no longer `holds_for`, so that a reader can go on in a new outline."""
+        if self._damage:
+            raise following.rewritten(log.path)
+        following.found_again(log, self._intact.seq, self._last_id)
 
     def catch_up(self, log: LogFile) -> None:
         """Take in the rest of a log that the outline `holds_for`."""
@@ -56,6 +64,7 @@ class Outline:
                 self._note(list(zip(batch.records, batch.offsets, strict=True)))
                 self._intact, self._damage = batch.head, batch.damage
             self.last_seq, self._end = self._intact.seq, self._intact.end
+            self._last_id = following.id_at(log, self._intact)
         if self._damage:
             for record, offset, end in log.salvage(self._end):
                 self.last_seq, self._end = self.last_seq + 1, end

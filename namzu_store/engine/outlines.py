@@ -7,6 +7,7 @@ from typing import TypeVar
 import apsw
 
 from namzu_store import lazy
+from namzu_store.engine.following import rewritten
 from namzu_store.engine.home import Home
 from namzu_store.engine.outline import Outline, RewrittenError
 from namzu_store.engine.reading import SessionLog
@@ -32,10 +33,6 @@ def _indexed(db: apsw.Connection, path: str, log: LogFile) -> tuple[mentions.Sto
         if log.stamp == cursor.stamp or log.only_grew(cursor.stamp, cursor.state.head):
             return mentions.Stored(db, row[0]), cursor.state.head
     return None, START
-
-
-def rewritten(path: str) -> DamagedDataError:
-    return DamagedDataError(f"{path} was rewritten while it was read; start again", path=path)
 
 
 class Outlines:
@@ -95,7 +92,8 @@ class Outlines:
     def _current(self, log: LogFile, stored: mentions.Stored | None, indexed: Head) -> Outline:
         outline = self._outline
         if outline and not outline.holds_for(log):
-            raise rewritten(log.path)
+            outline.require_same_numbers(log)
+            outline = None
         if outline is None or outline.indexed.end > indexed.end:
             outline = self._outline = Outline(log, indexed)
         outline.stored = stored

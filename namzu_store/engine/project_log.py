@@ -14,6 +14,8 @@ from namzu_store.engine.scope import Scope
 from namzu_store.engine.tenants import Tenant
 from namzu_store.errors import NotFoundError, RefusedError
 from namzu_store.format import drafts, ids
+from namzu_store.format.facts import ACTION_PREFIX
+from namzu_store.format.records import Audit
 from namzu_store.log import digests, disk, layout, projects
 from namzu_store.log.reader import LogFile
 from namzu_store.model import Project
@@ -98,6 +100,13 @@ class ProjectLog:
 
     def fact(self, kind: str, key: str) -> dict[str, Any] | None:
         return self._facts(kind).get(key)
+
+    def deleted(self, kind: str) -> set[str]:
+        """The ids that it has ever recorded as that."""
+        with disk.reporting("read", self.path), LogFile(self.path) as log:
+            own = (record for record in log.records() if isinstance(record, Audit))
+            found = [one.fact for one in own if one.action == ACTION_PREFIX + kind]
+        return {str(data.get("id")) for data in found if data and data.get("deleted")}
 
     def settings(self) -> dict[str, Any]:
         return self.fact("project", "") or {}

@@ -10,10 +10,10 @@ from msgspec.structs import replace
 
 from namzu_store.engine.branches import Branches
 from namzu_store.engine.entries import entries_of
-from namzu_store.engine.following import until_it_changes
+from namzu_store.engine.following import rewritten, until_it_changes
 from namzu_store.engine.home import Home
 from namzu_store.engine.outline import END, Line, Outline, RewrittenError
-from namzu_store.engine.outlines import Outlines, rewritten
+from namzu_store.engine.outlines import Outlines
 from namzu_store.engine.reading import SessionLog
 from namzu_store.model import Entry
 from namzu_store.waiting import Idle, Stream

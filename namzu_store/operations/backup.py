@@ -10,6 +10,7 @@ from contextlib import closing
 from itertools import chain
 
 from namzu_store import values
+from namzu_store.engine import family
 from namzu_store.engine.home import Home
 from namzu_store.errors import InvalidInputError, RefusedError, warn
 from namzu_store.format import ids
@@ -27,6 +28,8 @@ def backup(home: Home, target: str) -> BackupReport:
         raise InvalidInputError(f"{target} is no plain file; name the file to write the backup to")
     if target.startswith(f"{home.path}/"):
         raise InvalidInputError(f"{target} is in the home; put the backup somewhere else")
+    if session_id := _cold_in(home, target):
+        raise InvalidInputError(f"{target} is the bundle of session {session_id}; name another")
     with disk.reporting("back up to", target), closing(Spool(os.path.dirname(target))) as spool:
         snapshot = Snapshot(home.path, spool)
         about = values.dumps({"createdAt": ids.now()})
@@ -44,6 +47,14 @@ def backup(home: Home, target: str) -> BackupReport:
     logs = [name for name in files if layout.is_log_name(name)]
     cold = sum(name.endswith(layout.TOMBSTONE) for name in logs)
     return BackupReport(target, len(logs), cold, size, problems)
+
+
+def _cold_in(home: Home, path: str) -> str | None:
+    """The session whose bundle a file is. Its name begins with that id."""
+    name = os.path.basename(path)[:36]
+    place = home.finder.locate(name) if os.path.exists(path) and ids.is_uuid(name) else None
+    stone = family.read(place).state.tombstone if place else None
+    return name if stone and os.path.realpath(stone.bundle) == path else None
 
 
 def _copy(home: Home, snapshot: Snapshot) -> None:

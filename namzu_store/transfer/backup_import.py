@@ -55,8 +55,8 @@ def _merge_project(project: ProjectLog, scope: Scope, theirs: str) -> None:
     with project.locked():
         if (settings := given["project"].get("", {}) | project.settings()) != project.settings():
             project.configure(settings)
-        for kind in ("thread", "note"):
-            for key in sorted(given[kind].keys() - project.facts(kind).keys()):
+        for kind, gone in (("thread", set()), ("note", project.deleted("note"))):
+            for key in sorted(given[kind].keys() - project.facts(kind).keys() - gone):
                 project.put(kind, given[kind][key])
 
 

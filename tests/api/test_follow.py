@@ -42,3 +42,40 @@ def test_follow_gives_records_from_any_seq_as_they_arrive(store, home):
         finally:
             shown.kill()
             shown.communicate()
+
+
+FOLLOWERS = {
+    "follow": lambda store, id: (
+        r.data.get("content", {}).get("content") for r in store.follow(id)
+    ),
+    "transcript": lambda store, id: (entry.text for entry in store.transcript(id, follow=True)),
+    "pages": lambda store, id: (e.text for e in store.transcript(id, after=1, follow=True)),
+}
+
+
+@pytest.mark.parametrize("name", FOLLOWERS)
+@pytest.mark.parametrize("padding", [0, 200_000])  # a long log is read through the index
+def test_a_follower_goes_on_after_a_redaction_until_the_session_is_deleted(store, name, padding):
+    id = chat(store, "zq7Wx9kLmP2v" + " ." * padding)
+    said = filter(None, FOLLOWERS[name](store, id))
+    assert next(said).startswith("zq7W") and next(said) == "hi"
+    with store.resume(id) as session:
+        session.add_message("before")
+    assert next(said) == "before"
+    store.redact("zq7Wx9kLmP2v")
+    with store.resume(id) as session:
+        session.add_message("after")
+    assert next(said) == "after"
+    store.delete(id)
+    with pytest.raises(namzu_store.NotFoundError):
+        next(said)
+
+
+@pytest.mark.parametrize("name", FOLLOWERS)
+def test_a_follower_whose_lines_are_others_now_is_told_so(reader, name):
+    id, other = chat(reader), chat(reader)
+    said = filter(None, FOLLOWERS[name](reader, id))
+    assert [next(said), next(said)] == ["hello", "hi"]
+    reader.files(other).log.replace(reader.files(id).log)
+    with pytest.raises(namzu_store.LogRewrittenError):
+        next(said)

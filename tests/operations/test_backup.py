@@ -329,3 +329,18 @@ def test_backups_beside_other_processes_hold_all_that_was_acknowledged(reader, h
         for worker in workers:
             worker.kill(), worker.communicate()
         os.close(out)
+
+
+def test_a_backup_never_takes_the_place_of_a_cold_sessions_bundle(store, tmp_path):
+    bundle = store.archive.put(id := chat(store), tmp_path / "cold")
+    with pytest.raises(InvalidInputError, match=f"bundle of session {id}"):
+        store.backup(bundle)
+    assert store.verify() == []
+
+
+def test_an_old_backup_does_not_bring_back_a_deleted_note(store, home):
+    note = store.memory.create("title", "zebrafish")
+    store.backup("old.tar.gz")
+    store.memory.delete(note.id)
+    transfer.import_history(store, "bundle", "old.tar.gz")
+    assert store.memory.get(note.id) is None and on_disk(home, "zebrafish") == []

@@ -1,6 +1,7 @@
 """Retention deletes whole trees, and leaves what is in use or waits for a person."""
 
 import os
+from datetime import timedelta
 
 import pytest
 
@@ -30,9 +31,7 @@ def test_deleting_takes_cold_sessions_and_whole_trees_after_a_dry_run(store, hom
     newest, before = chat(store), files_of(home)
     planned = store.archive.retain(keep_per_project=1, delete=True, dry_run=True)
     assert {s.id for s in planned} == {*family, cold} and files_of(home) == before
-    assert (
-        store.archive.retain(delete=True) == store.archive.retain(idle_for="1h", delete=True) == []
-    )
+    assert store.archive.retain(idle_for="1h", delete=True) == []
     assert store.archive.retain(keep_per_project=1, delete=True) == planned
     assert left(store) == {newest} and os.listdir("cold") == [] and not on_disk(home, "walrus")
 
@@ -133,3 +132,17 @@ def test_the_command_asks_before_it_deletes(store, home, monkeypatch):
     assert "Would delete 1 session" in run(home, *prune, "--dry-run").stderr
     assert left(store) == {session_id}
     assert "Deleted 1 session" in run(home, *prune, "--yes").stderr and left(store) == set()
+
+
+@pytest.mark.parametrize("policy", [{}, {"idle_for": timedelta(days=-30)}])
+def test_deleting_needs_a_policy_that_makes_sense(store, policy):
+    id = chat(store)
+    with pytest.raises(InvalidInputError):
+        store.archive.retain(delete=True, **policy)
+    assert left(store) == {id}
+
+
+def test_the_question_before_pruning_has_the_date(store, home):
+    chat(store)
+    asked = run(home, "prune", "--idle-for", "2999-01-02", "--delete", input="n\n", code=1)
+    assert "Delete 1 session idle since before 2999-01-02 00:00 UTC for good?" in asked.stderr

@@ -86,6 +86,13 @@ def test_workers_agree_and_tenants_never_meet(store, workers):
     assert a("GET /chats")[0]["title"] == "a walrus"
 
 
+def test_a_stream_is_refused_before_it_begins(store, workers, tmp_path):
+    id = chat(a := workers[0], "hello")
+    a(f"GET /chats/{id}/events?after=-1", status=400)
+    store.archive.put(id, tmp_path / "cold")
+    a(f"GET /chats/{id}/events", status=409)
+
+
 def test_clients_that_leave_and_a_chat_that_is_busy_stall_nobody(store, workers):
     a, b = workers
     busy = chat(a, "hello")
@@ -118,11 +125,15 @@ def test_what_is_erased_is_gone_for_both_workers(home, workers):
     key = f"sk-leaked{time.time_ns()}"
     leaky, other = chat(a, f"my key is {key}"), chat(b, "hello", tenant="globex")
     assert a(f"GET /search?q={key}") and on_disk(home, key)
-    b("POST /redactions", key)
-    assert a(f"GET /search?q={key}") == [] and not on_disk(home, key)
-    assert a(f"POST /chats/{leaky}/messages", "go on") == "You said: go on "
-
-    a("DELETE /account")
+    with a.open(f"GET /chats/{leaky}/events") as events:
+        assert key.encode() in events.readline()
+        b("POST /redactions", key)
+        assert a(f"GET /search?q={key}") == [] and not on_disk(home, key)
+        assert a(f"POST /chats/{leaky}/messages", "go on") == "You said: go on "
+        assert any(b"You said: go on" in line for line in events)
+        assert b("POST /redactions", "gpt-4o", status=409) == {"error": "NotErasedError"}
+        a("DELETE /account")
+        events.read()  # it ends, and is not broken off
     assert b("GET /chats") == b("GET /bill") == []
     assert not on_disk(home, "acme") and not on_disk(home, leaky)
     assert [row["id"] for row in a("GET /chats", tenant="globex")] == [other]

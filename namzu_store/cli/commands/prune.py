@@ -4,7 +4,7 @@ from functools import partial
 
 import click
 
-from namzu_store.cli import terminal
+from namzu_store.cli import clock, terminal
 from namzu_store.cli.listings import print_sessions
 from namzu_store.cli.options import (
     cold_folder_option,
@@ -20,7 +20,7 @@ _TYPED = click.core.ParameterSource.COMMANDLINE
 
 
 @click.command()
-@click.option("--idle-for", callback=time_value, help="An age such as 90d, or a date.")
+@click.option("--idle-for", callback=time_value, help="An age such as 90d or 12h, or a date.")
 @click.option("--keep", type=click.IntRange(0), help="The most sessions to leave in a project.")
 @cold_folder_option
 @click.option("--delete", is_flag=True, help="Delete whole trees for good, cold sessions too.")
@@ -62,6 +62,9 @@ def prune(
     sessions = retain(dry_run=True)
     if sessions and not dry_run:
         these = counted(len(sessions), "session")
+        if idle_for:  # or `6m` might be taken for months
+            these += f" idle since before {clock.minute(idle_for)} {clock.zone_name()}"
+            these += " or surplus" * (keep is not None)
         if delete:
             terminal.confirm(f"Delete {these} for good?", yes)
         elif folder:
