@@ -28,6 +28,7 @@ PARTS = {
     "openai_agents": "frameworks",
     "langgraph": "frameworks",
     "claude_agent": "frameworks",
+    "google_adk": "google_adk",
 }
 
 

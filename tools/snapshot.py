@@ -33,6 +33,7 @@ _ADAPTERS = {
     "openai_agents": "NamzuSession",
     "langgraph": "NamzuSaver",
     "claude_agent": "NamzuSessionStore",
+    "google_adk": "NamzuSessionService",
 }
 
 
@@ -149,7 +150,7 @@ def _frameworks(store):
 
     from langgraph.checkpoint.base import empty_checkpoint
 
-    openai, graph, claude = (
+    openai, graph, claude, *_ = (
         getattr(import_module(f"namzu_store.adapters.{module}"), name)
         for module, name in _ADAPTERS.items()
     )

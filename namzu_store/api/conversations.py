@@ -140,6 +140,19 @@ class Change:
         """
         self._removals = [partial(Mirror.reset, history=[_copy(one) for one in history])]
 
+    def compact(self, summary: Iterable[Message], keep: Iterable[str]) -> None:
+        """Make the context a summary and some of its messages. Transcripts keep the rest.
+
+        It ends a wait, so call `wait` again if that goes on.
+
+        Args:
+            summary: The messages that stand for the rest, and for any earlier summary.
+            keep: The ids of the messages that stay.
+        """
+        bodies = [drafts.as_body(body) for body in summary]
+        kept = list(map(_message_id, arguments.listed(keep, str, "the ids")))
+        self._steps.append(partial(Mirror.compact, summary=bodies, kept=kept))
+
     def add_usage(self, **call: Any) -> None:
         """Add a model call that belongs to no message to the last turn.
 
@@ -216,7 +229,8 @@ class Conversation:
 
         Args:
             store: A store or a tenant's view, blocking or from `namzu_store.aio`.
-            framework: The framework's name, which lists show as the agent.
+            framework: The framework's name, which lists show as the agent. With `:state` at its
+                end, this is state that conversations share, and retention leaves it alone.
             name: Its id for the conversation, or a tuple that ends with the id.
             cwd: The directory of the project that a new session goes to.
             parent: The conversation that a new session is a child of.

@@ -241,6 +241,13 @@ class Mirror:
         journal, self._last = self._journal, None
         self.note(drafts.compaction([], journal.appender.head.seq, [], journal.spill, fold.TRIM))
 
+    def compact(self, summary: list[Body], kept: list[str]) -> None:
+        self.resume()  # a paused turn takes no compaction
+        self._flush()
+        journal, self._last = self._journal, None
+        through = journal.appender.head.seq
+        self.note(drafts.compaction(summary, through, kept, journal.spill, "summarize"))
+
     def reset(self, history: Sequence[Copy]) -> None:
         """Make the context just these. What the log has had before counts in no total again."""
         present, bodies = rewinding.Context(rewinding.NO_SUMMARY, []), {}

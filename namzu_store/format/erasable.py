@@ -24,6 +24,12 @@ _WORDS = f"""
     action approve_tools reject_tools runtime-context namzu_store.source
     namzu_store.role namzu_store.item namzu_store.state
     $spilledInput preview waiting counted copies_from
+    invocation_id author actions state_delta artifact_delta requested_auth_configs node_info
+    requested_tool_confirmations long_running_tool_ids rewind_before_invocation_id compaction
+    compacted_content start_timestamp end_timestamp transfer_to_agent skip_summarization
+    model_version finish_reason error_message thought_signature inline_data mime_type branch
+    candidates_token_count prompt_token_count total_token_count thoughts_token_count
+    cached_content_token_count confirmed payload updated latest
     guardrail_blocked guardrail_rewritten outstanding_work structured_output history-repair pin-slot
 """.split()
 

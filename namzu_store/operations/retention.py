@@ -19,6 +19,7 @@ from namzu_store.model import Session
 from namzu_store.operations import archive, delete
 
 _DELETED_AT_ONCE = 200  # they share one clean-up of the index, for which the home is locked
+_SHARED = ":state"  # ends the agent of what a framework's conversations share, however old it is
 
 
 class Rule(NamedTuple):
@@ -38,6 +39,7 @@ class _Listed:
         home.enter()
         home.index.catch_up()
         found = home.query(lambda db: listing.page(db, home.path, wanted, None, None))
+        found = [session for session in found if not (session.agent or "").endswith(_SHARED)]
         self.sessions = {session.id: session for session in found}
         self.trees: dict[str, list[Session]] = defaultdict(list)
         for session in found:

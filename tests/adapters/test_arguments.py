@@ -4,6 +4,7 @@ import pytest
 
 from namzu_store import InvalidInputError
 from namzu_store.adapters.claude_agent import NamzuSessionStore
+from namzu_store.adapters.google_adk import NamzuSessionService
 from namzu_store.adapters.langgraph import NamzuSaver
 from namzu_store.adapters.openai_agents import NamzuSession
 
@@ -17,6 +18,10 @@ CALLS = {
     "entries": lambda store: asyncio.run(NamzuSessionStore(store).append({}, ["line"])),
     "config": lambda store: NamzuSaver(store).get_tuple({}),
     "thread_ids": lambda store: NamzuSaver(store).prune(5),
+    "user_id": lambda store: asyncio.run(
+        NamzuSessionService(store).create_session(app_name="a", user_id=5)
+    ),
+    "session": lambda store: asyncio.run(NamzuSessionService(store).append_events("a", [])),
 }
 
 

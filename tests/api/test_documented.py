@@ -15,6 +15,7 @@ import pytest
 import namzu_store
 from namzu_store import adapters, transfer
 from namzu_store.adapters.claude_agent import NamzuSessionStore
+from namzu_store.adapters.google_adk import NamzuSessionService
 from namzu_store.adapters.langgraph import NamzuSaver
 from namzu_store.adapters.openai_agents import NamzuSession
 from tests.support import ROOT
@@ -23,7 +24,9 @@ EXPORTED = [
     getattr(module, name) for module in (namzu_store, transfer, adapters) for name in module.__all__
 ]
 CLASSES = [
-    x for x in (*EXPORTED, NamzuSession, NamzuSaver, NamzuSessionStore) if isinstance(x, type)
+    x
+    for x in (*EXPORTED, NamzuSession, NamzuSaver, NamzuSessionStore, NamzuSessionService)
+    if isinstance(x, type)
 ]
 
 

@@ -226,6 +226,19 @@ def graph_saver(call, view, word):
     return before, list(saver.list(None))
 
 
+async def adk_service(call, view, word):
+    service, user = call(view), {"app_name": "same", "user_id": "same"}
+    before = await service.get_session(**user, session_id="same")
+    await service.delete_session(**user, session_id="same")
+    state = {f"{scope}{word}": 1 for scope in ("", "user:", "app:")}
+    await service.create_session(**user, session_id="same", state=state)
+    return (
+        before,
+        await service.get_user_state(**user),
+        await service.list_sessions(app_name="same"),
+    )
+
+
 TAKES_A_VIEW = {
     "export_text": exported_text,
     "export_bundle": exported_bundle,
@@ -236,6 +249,7 @@ TAKES_A_VIEW = {
     "NamzuSession": openai_session,
     "NamzuSessionStore": claude_store,
     "NamzuSaver": graph_saver,
+    "NamzuSessionService": adk_service,
 }
 SHARED_BY_ADAPTERS = {"Conversation", "require_home"}
 
