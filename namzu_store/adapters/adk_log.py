@@ -8,7 +8,6 @@ import heapq
 from collections.abc import Iterator
 from typing import NamedTuple
 
-import msgspec
 from google.adk.events import Event
 from google.adk.sessions.base_session_service import GetSessionConfig
 from pydantic import TypeAdapter
@@ -34,10 +33,6 @@ def _events_in(entry: Json) -> list[Json]:
     return [item["event"] for item in entry["items"] if "event" in item]
 
 
-def _parsed(events: list[Json]) -> list[Event]:
-    return _EVENTS.validate_json(msgspec.json.encode(events))  # only JSON has bytes as base64
-
-
 def updated(entry: Json) -> float:
     events = _events_in(entry)
     return float(events[-1]["timestamp"] if events else entry["updated"])
@@ -57,7 +52,9 @@ def following(last: Json, earlier: Iterator[Json], entry: Json) -> Json:
 
 def history(entries: Iterator[Json]) -> list[Event]:
     """All events, in the order in which they were appended."""
-    return _parsed([event for entry in reversed(list(entries)) for event in _events_in(entry)])
+    return _EVENTS.validate_python(
+        [event for entry in reversed(list(entries)) for event in _events_in(entry)]
+    )
 
 
 def load(entries: Iterator[Json], wanted: GetSessionConfig) -> Loaded | None:
@@ -83,5 +80,5 @@ def load(entries: Iterator[Json], wanted: GetSessionConfig) -> Loaded | None:
             break
     if not taken:
         return None
-    events = _parsed([event for _, _, event in sorted(chosen)])
+    events = _EVENTS.validate_python([event for _, _, event in sorted(chosen)])
     return Loaded(adk_state.read(taken), events, updated(taken[0]))

@@ -1,11 +1,12 @@
 """An ADK event as readable messages, with its model call's usage."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
 from google.adk.events import Event
+from google.adk.models.llm_response import LlmResponse
 from google.genai import types
 from pydantic_core import to_json
 
@@ -95,12 +96,12 @@ def messages(event: Event) -> list[ReadableMessage]:
     ]
 
 
-def _model(event: Event) -> str | None:
-    return foreign.name(vars(event), "model_version")
+def _model(response: LlmResponse) -> str | None:
+    return foreign.name(vars(response), "model_version")
 
 
-def _tokens(event: Event) -> dict[str, int]:
-    given = vars(event.usage_metadata) if event.usage_metadata else {}
+def _tokens(response: LlmResponse) -> dict[str, int]:
+    given = vars(response.usage_metadata) if response.usage_metadata else {}
     prompt, of_tools, output, cached, thoughts, total = (
         foreign.count(given, f"{name}_token_count")
         for name in (
@@ -109,7 +110,7 @@ def _tokens(event: Event) -> dict[str, int]:
     )  # fmt: skip
     prompt += of_tools
     used = google.usage(prompt, output, cached, thoughts, total or prompt + output + thoughts)
-    written = foreign.count(vars(event), "cache_creation_token_count")
+    written = foreign.count(vars(response), "cache_creation_token_count")
     return {
         "prompt_tokens": used.prompt,
         "completion_tokens": used.completion,
@@ -135,23 +136,21 @@ def _same_call(event: Event, before: Iterable[Event]) -> list[Event]:
     return found
 
 
-def usage(event: Event, before: Iterable[Event]) -> dict[str, Any] | None:
-    """The arguments of `add_usage`. `before` is the session's events, newest first.
+def usage_beyond(response: LlmResponse, earlier: Sequence[LlmResponse]) -> dict[str, Any] | None:
+    """The arguments of `add_usage`. Each response of a call reports all that it has used so far."""
+    counted = list(map(_tokens, earlier))
+    more = {
+        name: max(0, count - max((one[name] for one in counted), default=0))
+        for name, count in _tokens(response).items()
+    }
+    model = _model(response) or "unknown"  # rather than the turn's, which may be another agent's
+    return more | {"model": model} if any(more.values()) else None
 
-    A call that answers in several events reports in each all that it has used so far.
-    """
+
+def usage(event: Event, before: Iterable[Event]) -> dict[str, Any] | None:
+    """`before` is the session's events, newest first."""
     if not event.usage_metadata or is_inherited(event):
         return None
     same = _same_call(event, before)
-    counted = list(map(_tokens, same))
-    more = {
-        name: max(0, count - max((one[name] for one in counted), default=0))
-        for name, count in _tokens(event).items()
-    }
-    if not any(more.values()):
-        return None
-    return more | {
-        "model": _model(event) or "unknown",  # rather than the turn's, which may be another agent's
-        "at": datetime.fromtimestamp(event.timestamp, UTC),
-        "call_id": (same[-1] if same else event).id,
-    }
+    at, call_id = datetime.fromtimestamp(event.timestamp, UTC), (same[-1] if same else event).id
+    return (used := usage_beyond(event, same)) and used | {"at": at, "call_id": call_id}

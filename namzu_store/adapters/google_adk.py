@@ -15,6 +15,7 @@ try:
     from google.adk.events import Event, EventActions
     from google.adk.platform.time import get_time
     from google.adk.platform.uuid import new_uuid
+    from google.adk.plugins.base_plugin import BasePlugin
     from google.adk.sessions import BaseSessionService, Session, State
     from google.adk.sessions.base_session_service import GetSessionConfig, ListSessionsResponse
 except ModuleNotFoundError as error:
@@ -32,6 +33,7 @@ from namzu_store.adapters import (
     arguments,
     awaited,
 )
+from namzu_store.adapters.adk_plugin import UsagePlugin
 from namzu_store.adapters.adk_shared import SharedState
 from namzu_store.adapters.adk_state import Json
 
@@ -116,6 +118,14 @@ class NamzuSessionService(BaseSessionService):
             for prefix, state in self._shared_by(name).items()
             if (part := {key: value for key, value in delta.items() if key.startswith(prefix)})
         ]
+
+    def plugin(self) -> BasePlugin:
+        """Return a plugin for your `App`, which records what events do not tell.
+
+        That is the usage of agents that run as an `AgentTool`, and the name of a model that gives
+        none in its responses.
+        """
+        return UsagePlugin(lambda one: self._conversation((one.app_name, one.user_id, one.id)))
 
     async def create_session(
         self,

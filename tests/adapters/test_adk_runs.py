@@ -14,7 +14,7 @@ from google.adk.models.base_llm import BaseLlm
 from google.adk.models.llm_response import LlmResponse
 from google.adk.runners import Runner
 from google.adk.sessions._buffered_session_service import BufferedSessionService
-from google.adk.tools import FunctionTool, LongRunningFunctionTool
+from google.adk.tools import AgentTool, FunctionTool, LongRunningFunctionTool
 from google.adk.workflow import Workflow
 from google.genai import types
 from google.genai.types import Part
@@ -22,7 +22,7 @@ from google.genai.types import Part
 from namzu_store.adapters.google_adk import NamzuSessionService
 from tests.support import contents, run
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*(EXPERIMENTAL|in favor of Workflow)")
+pytestmark = pytest.mark.filterwarnings("ignore:.*(EXPERIMENTAL|deprecated)")
 
 ANN = {"app_name": "shop", "user_id": "ann"}
 
@@ -282,6 +282,25 @@ def test_a_workflow_shows_its_outputs_and_waits_for_input(store):
     assert store.replay.pending_decisions("c1")[0].request["question"] == "Ship it?"
     chat.say(answer(asked, result="yes"))
     assert statuses(store) == ("idle", ["completed"]) and spent(store) == {"small": 110}
+
+
+def test_the_plugin_counts_agents_that_run_as_tools_and_names_their_models(store):
+    class Nameless(Scripted):
+        async def generate_content_async(self, llm_request, stream=False):
+            async for response in super().generate_content_async(llm_request):
+                yield response.model_copy(update={"model_version": None})
+
+    streamed = [reply("a", partial=True), reply("a"), reply("b", tokens=(100, 15))]
+    deep = LlmAgent(name="deep", model=Nameless(model="deep", script=[streamed]))
+    inner = agent(call("deep", request="?"), name="inner", model="inner", tools=[AgentTool(deep)])
+    model = Nameless(model="outer", script=[call("inner", request="?")])
+    root = LlmAgent(name="clerk", model=model, tools=[AgentTool(inner)])
+    plugins = [NamzuSessionService(store).plugin()]
+    Chat(store, root, plugins=plugins).say("Ask around")
+    Chat(store, root, "c2", plugins=plugins).say("Just answer")
+    assert spent(store) == {"outer": 330, "inner": 220, "deep": 115}
+    assert [store.get(name).tokens for name in ("c1", "c2")] == [555, 110]
+    assert len(store.sql("select * from usage")) == 6 and len(store.sessions()) == 2
 
 
 def test_a_fork_goes_on_with_the_state_that_it_had_then(store):
