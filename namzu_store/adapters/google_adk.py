@@ -2,9 +2,9 @@
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import datetime
-from functools import cache
+from functools import cache, partial
 from itertools import chain
 from typing import Any
 
@@ -23,7 +23,7 @@ except ModuleNotFoundError as error:
         f"{error}. Install the extra: pip install 'namzu-store[google-adk]'", name=error.name
     ) from error
 
-from namzu_store import InvalidInputError, View, aio
+from namzu_store import DamagedDataError, InvalidInputError, View, aio
 from namzu_store.adapters import (
     Change,
     Conversation,
@@ -81,6 +81,18 @@ def _session(name: tuple[str, ...], loaded: adk_log.Loaded, shared: Json) -> Ses
         events=loaded.events,
         last_update_time=loaded.updated,
     )
+
+
+def _briefly(conversation: Conversation) -> adk_log.Loaded | None:
+    """For a listing, which has only the time of a session that is cold or damaged."""
+    try:
+        loaded = adk_log.load(adk_log.values_of(conversation.saved(restore=False)), _NO_EVENTS)
+        is_damaged = False
+    except DamagedDataError:  # `get_session` raises it
+        loaded, is_damaged = None, True
+    if not loaded and (row := conversation.session()) and (row.bundle or is_damaged):
+        return adk_log.Loaded({}, [], datetime.fromisoformat(row.updated_at).timestamp())
+    return loaded
 
 
 class NamzuSessionService(BaseSessionService):
@@ -201,7 +213,7 @@ class NamzuSessionService(BaseSessionService):
     ) -> ListSessionsResponse:
         """List sessions without their events, the last updated last.
 
-        Nothing is restored, so the state that is in cold storage is left out.
+        Nothing is restored, so a cold or damaged session comes without its own state.
 
         Args:
             app_name: The app.
@@ -220,10 +232,7 @@ class NamzuSessionService(BaseSessionService):
 
         for conversation in Conversation.all(self._view, PROTOCOL, prefix):
             name = tuple(conversation.name)
-            loaded = adk_log.load(adk_log.values_of(conversation.saved(restore=False)), _NO_EVENTS)
-            if not loaded and (row := conversation.session()) and row.bundle:
-                loaded = adk_log.Loaded({}, [], datetime.fromisoformat(row.updated_at).timestamp())
-            if loaded:
+            if loaded := _briefly(conversation):
                 app, user = json.loads(shared(name[0], _APP)), json.loads(shared(*name[:2], _USER))
                 yield _session(name, loaded, app | user)
 
@@ -273,17 +282,29 @@ class NamzuSessionService(BaseSessionService):
         arguments.require(events, list, "events")
         for event in events:
             arguments.require(event, Event, "event")
-        if whole := [event for event in events if not event.partial]:
-            await self._store(session, whole)
-            session.last_update_time = whole[-1].timestamp
-        for event in whole:
-            await super().append_event(session, event)
+        if not (whole := [event for event in events if not event.partial]):
+            return list(events)
+        write, is_stored = self._writing(session, whole), False
+
+        def store() -> None:
+            nonlocal is_stored
+            write()
+            is_stored = True
+
+        try:
+            await awaited(store)
+        finally:
+            if is_stored:  # also in a cancelled task, or its last events would be refused as stale
+                session.last_update_time = whole[-1].timestamp
+                for event in whole:
+                    await super().append_event(session, event)
         return list(events)
 
-    async def _store(self, session: Session, events: list[Event]) -> None:
+    def _writing(self, session: Session, events: list[Event]) -> Callable[[], None]:
+        """The blocking call that stores the events as they are now."""
         name = _name(session.app_name, session.user_id, session.id)
         items, steps, delta = [], [], dict[str, Any]()
-        for number, event in enumerate(events):  # now: the caller may change them meanwhile
+        for number, event in enumerate(events):
             delta |= (changed := _as_json(event.actions.state_delta))
             items.append(_item(event) | {"delta": _own(changed)})
             before = chain(reversed(events[:number]), reversed(session.events))
@@ -310,4 +331,4 @@ class NamzuSessionService(BaseSessionService):
             return adk_log.following(last, earlier, entry)
 
         conversation = self._conversation(name)
-        await awaited(adk_shared.write, conversation, self._deltas(name, delta), check, plan)
+        return partial(adk_shared.write, conversation, self._deltas(name, delta), check, plan)

@@ -297,6 +297,30 @@ def test_a_cold_session_is_listed_as_it_is_and_comes_back_on_use(adk, store, tmp
     assert adk.get() == session and store.get("c1").bundle is None
 
 
+def test_a_damaged_session_is_listed_and_raises_when_it_is_read(reader):
+    adk = Blocking(reader)
+    adk.append(adk.create(n=1), "hello"), adk.create("sound", n=2)
+    log = reader.files("c1").log
+    log.write_bytes(log.read_bytes()[:-30] + b"\n" + log.read_bytes()[-29:])
+    assert {one.id: one.state for one in adk.listed()} == {"c1": {}, "sound": {"n": 2}}
+    with pytest.raises(namzu_store.DamagedDataError):
+        adk.get()
+
+
+def test_a_task_that_is_cancelled_in_an_append_can_still_append(adk):
+    async def main():
+        appending = asyncio.create_task(adk.service.append_event(session, Event(state={"n": 1})))
+        await asyncio.sleep(0)
+        appending.cancel()
+        with pytest.raises(asyncio.CancelledError):
+            await appending
+        await adk.service.append_event(session, Event())
+
+    session = adk.create()
+    asyncio.run(main())
+    assert adk.get() == session and len(session.events) == 2
+
+
 def test_a_session_that_is_given_the_reference_becomes_adks(adk, store):
     with store.resume(ours := chat(store)) as writer:
         writer.add_ref(ExternalRef("google-adk", '["shop", "ann", "c1"]'))
