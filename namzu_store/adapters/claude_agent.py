@@ -1,10 +1,10 @@
 """A `SessionStore` for the Claude Agent SDK."""
 
-import json
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from copy import copy
 from datetime import datetime
+from itertools import tee
 from typing import Any
 
 from claude_agent_sdk import (
@@ -17,18 +17,19 @@ from claude_agent_sdk import (
     fold_session_summary,
 )
 
-from namzu_store import ExternalRef, RefusedError, SessionWriter, View, aio, awaiting
-from namzu_store.adapters import arguments
-from namzu_store.adapters.earlier import Conversation, Said, mirror
+from namzu_store import View, aio, awaiting
+from namzu_store.adapters import Change, Conversation, arguments, awaited, claude_lines
+from namzu_store.adapters.recent import Recent
 from namzu_store.dialects import claude, foreign, times
 
 PROTOCOL = "claude-agent"
 _RECENT_BATCHES = 4
-_RECENT_CALLS = 8
+_RELATIVES = 8
 
+Name = tuple[str, ...]
 
-def _name(*parts: str) -> str:
-    return json.dumps(parts, ensure_ascii=False)
+# `fork_session=True` copies lines with no mark, just after the SDK has loaded their transcript.
+_starting_with = Recent[str, tuple[Name, ...]](4096)
 
 
 def _main(key: SessionKey | SessionListSubkeysKey) -> tuple[str, str]:
@@ -37,6 +38,14 @@ def _main(key: SessionKey | SessionListSubkeysKey) -> tuple[str, str]:
     for part in ("project_key", "session_id"):
         arguments.require(key.get(part), str, f"the key's {part}")
     return key["project_key"], key["session_id"]
+
+
+def _name(key: SessionKey) -> Name:
+    main = _main(key)
+    if "subpath" not in key:
+        return main
+    arguments.require(key["subpath"], str, "the key's subpath")
+    return *main, key["subpath"]
 
 
 class NamzuSessionStore(SessionStore):
@@ -55,15 +64,16 @@ class NamzuSessionStore(SessionStore):
         store = arguments.require_home(store, cwd)
         self._store, self._cwd = store, cwd
 
-    def _conversation(self, *parts: str, cwd: str | None = None) -> Conversation:
+    def _conversation(self, name: Name, cwd: str | None = None) -> Conversation:
+        parent = self._conversation(name[:2], cwd) if len(name) > 2 else None
         return Conversation(
-            self._store, ExternalRef(PROTOCOL, _name(*parts)), self._cwd or cwd or "."
+            self._store,
+            PROTOCOL,
+            name,
+            cwd=self._cwd or cwd or ".",
+            parent=parent,
+            description=name[-1] if parent else None,
         )
-
-    def _of(self, key: SessionKey, cwd: str | None = None) -> Conversation:
-        main = _main(key)
-        below = [key["subpath"]] if "subpath" in key else []
-        return self._conversation(*main, *below, cwd=cwd)
 
     async def append(self, key: SessionKey, entries: list[SessionStoreEntry]) -> None:
         """Append lines to a transcript, all or none, with a readable copy.
@@ -74,36 +84,38 @@ class NamzuSessionStore(SessionStore):
         """
         if entries:
             plain = arguments.json_objects(entries, "entries")
-            await awaiting.change(lambda: self._append(key, plain))
+            await awaited(lambda: self._append(key, plain))
 
-    def _append(self, key: SessionKey, entries: list[Any]) -> None:
-        cwd = next(filter(None, (foreign.text(entry, "cwd") for entry in entries)), None)
-        conversation = self._of(key, cwd)
-        if "subpath" in key and next(conversation.values(), None) is None:
-            self._attach(key, conversation, cwd)
-        with conversation.writing() as session:
-            recent = list(_batches_since(conversation, min(_times(entries), default="")))
-            entries = _unseen(
-                entries, {e.get("uuid") for batch in recent for e in batch["entries"]}
-            )
+    def _append(self, key: SessionKey, given: list[Any]) -> None:
+        name, cwd = _name(key), next(filter(None, (foreign.text(e, "cwd") for e in given)), None)
+
+        def plan(change: Change) -> None:
+            (batches,) = tee((entry.value for entry in change.saved()), 1)
+            entries = _unseen(given, _uuids_since(copy(batches), given))
             if not entries:
                 return
-            last = recent[0] if recent else {}
-            batch = {
-                "entries": entries,
-                "billed": _mirror(session, entries, last.get("billed", {})),
-            }
+            last: dict[str, Any] = next(copy(batches), {})
+            lines = claude.lines_of(entries)
+            sources = last.get("copies_from", ()) if last else _relatives(name, lines)
+            copies = {uuid for source in sources for uuid in self._uuids(tuple(source))}
+            batch = claude_lines.Batch(
+                change, lambda: _lines(copy(batches)), last.get("billed", {})
+            )
+            batch.take(lines, copies)
+            state = {"entries": entries, "billed": batch.billed}
+            if sources and all(line.uuid in copies for line in lines if line.speaks):
+                state["copies_from"] = [list(source) for source in sources]
             if "subpath" not in key:
-                batch["summary"] = fold_session_summary(last.get("summary"), key, entries)
-            conversation.add(session, batch)
+                state["summary"] = summary = fold_session_summary(last.get("summary"), key, entries)
+                _retitle(change, last.get("summary", {}).get("data", {}), summary["data"])
+                _note_starts(name, entries, is_first=not last)
+            change.save(state)
 
-    def _attach(self, key: SessionKey, child: Conversation, cwd: str | None) -> None:
-        parent = self._conversation(*_main(key), cwd=cwd)
-        for conversation in (parent, child):
-            with conversation.writing():
-                pass
-        with suppress(RefusedError):  # another worker has linked it
-            self._store.delegation.link(parent.id, child.id, description=key["subpath"])
+        self._conversation(name, cwd).write(plan)
+
+    def _uuids(self, name: Name) -> Iterator[Any]:
+        for saved in self._conversation(name).saved(restore=False):
+            yield from (entry["uuid"] for entry in saved.value["entries"] if _uuid(entry))
 
     async def load(self, key: SessionKey) -> list[SessionStoreEntry] | None:
         """Return a transcript's lines as they were appended, or None if it has none.
@@ -113,37 +125,36 @@ class NamzuSessionStore(SessionStore):
         """
 
         def read() -> list[Any] | None:
-            batches = list(self._of(key).values())[::-1]
-            return (
-                _unseen([entry for batch in batches for entry in batch["entries"]], set()) or None
-            )
+            batches = list(self._conversation(_name(key)).saved())[::-1]
+            entries = [entry for batch in batches for entry in batch.value["entries"]]
+            _note_starts(_name(key), entries, is_first=True)
+            return _unseen(entries, set()) or None
 
         return await awaiting.read(read)
 
-    def _names(self, *parts: str) -> list[list[str]]:
-        """The keys that start with these parts and have one more."""
-        self._store.refresh()
-        names = map(json.loads, self._store.refs(PROTOCOL, _name(*parts)[:-1] + ","))
-        return [name for name in names if len(name) == len(parts) + 1]
+    def _below(self, *parts: str) -> list[Conversation]:
+        """Those whose names start with these parts and have one more."""
+        found = Conversation.all(self._store, PROTOCOL, parts)
+        return [
+            one for one in found if isinstance(one.name, tuple) and len(one.name) == len(parts) + 1
+        ]
 
     def _summaries(self, project_key: str) -> list[SessionSummaryEntry]:
         arguments.require(project_key, str, "project_key")
         found: list[SessionSummaryEntry] = []
-        for name in self._names(project_key):
-            with suppress(RefusedError):  # in cold storage
-                if last := next(self._conversation(*name).data(), None):
-                    mtime = round(datetime.fromisoformat(last.ts).timestamp() * 1000)
-                    found.append(
-                        {
-                            "session_id": name[1],
-                            "mtime": mtime,
-                            "data": last.value["summary"]["data"],
-                        }
-                    )
+        for conversation in self._below(project_key):
+            if last := next(conversation.saved(restore=False), None):
+                at, data = last.ts, last.value["summary"]["data"]
+            elif (session := conversation.session()) and session.status == "archived":
+                at, data = session.updated_at, {"custom_title": session.title, "cwd": session.cwd}
+            else:
+                continue
+            mtime = round(datetime.fromisoformat(at).timestamp() * 1000)
+            found.append({"session_id": conversation.name[1], "mtime": mtime, "data": data})
         return found
 
     async def list_session_summaries(self, project_key: str) -> list[SessionSummaryEntry]:
-        """Return the SDK's summary of each main transcript that is not in cold storage.
+        """Return the SDK's summary of each main transcript. Of a cold one it has only the title.
 
         Args:
             project_key: The SDK's name for the project.
@@ -151,7 +162,7 @@ class NamzuSessionStore(SessionStore):
         return await awaiting.read(lambda: self._summaries(project_key))
 
     async def list_sessions(self, project_key: str) -> list[SessionStoreListEntry]:
-        """Return the id and last change of each main transcript that is not in cold storage.
+        """Return the id and last change of each main transcript.
 
         Args:
             project_key: The SDK's name for the project.
@@ -165,8 +176,8 @@ class NamzuSessionStore(SessionStore):
         Args:
             key: The main transcript's project key and session id.
         """
-        names = await awaiting.read(lambda: self._names(*_main(key)))
-        return [name[2] for name in names]
+        below = await awaiting.read(lambda: self._below(*_main(key)))
+        return [conversation.name[2] for conversation in below]
 
     async def delete(self, key: SessionKey) -> None:
         """Delete a transcript from the disk; a main one takes its sub-agents' with it.
@@ -176,76 +187,72 @@ class NamzuSessionStore(SessionStore):
         """
 
         def remove() -> None:
-            conversation = self._of(key)
-            below = [] if "subpath" in key else self._names(*_main(key))
-            conversation.delete()
-            for name in below:  # any that could not be linked
-                self._conversation(*name).delete()
+            below = [] if "subpath" in key else self._below(*_main(key))
+            for conversation in (self._conversation(_name(key)), *below):  # also any not linked
+                conversation.delete()
 
-        await awaiting.change(remove)
+        await awaited(remove)
 
 
-def _times(entries: list[Any]) -> Iterator[str]:
-    found = (times.when(entry.get("timestamp"), "") for entry in entries if entry.get("uuid"))
-    return filter(None, found)
+def _uuid(entry: Any) -> str | None:
+    return foreign.text(entry, "uuid")
 
 
-def _batches_since(conversation: Conversation, at: str) -> Iterator[Any]:
-    """Newest first, and a few more. A line that is retried or replayed keeps its time."""
-    spare = _RECENT_BATCHES
-    for batch in conversation.values():
-        yield batch
-        newest = max(_times(batch["entries"]), default=None)
-        spare -= not at or (newest is not None and newest <= at)
+def _lines(batches: Iterator[Any]) -> Iterator[claude.Line]:
+    """Newest first, as the batches are."""
+    for batch in batches:
+        yield from reversed(claude.lines_of(batch["entries"]))
+
+
+def _times(entries: list[Any]) -> list[str]:
+    return [times.when(entry.get("timestamp"), "") for entry in entries if _uuid(entry)]
+
+
+def _uuids_since(batches: Iterator[Any], new: list[Any]) -> set[str | None]:
+    """Those that new lines may repeat. A line that is retried or replayed keeps its time."""
+    found: set[str | None] = set()
+    since, spare = min(_times(new), default=None), _RECENT_BATCHES
+    parent = next((entry.get("parentUuid") for entry in new if _uuid(entry)), None)
+    for batch in () if since is None else batches:
+        uuids = list(filter(None, map(_uuid, batch["entries"])))
+        if not since and not found and uuids[-1:] == [parent]:
+            since = "~"  # they have no time, but go on from the last line
+        found.update(uuids)
+        spare -= bool(uuids and since and max(_times(batch["entries"])) <= since)
         if not spare:
-            return
+            break
+    return found
 
 
-def _unseen(entries: list[Any], seen: set[Any]) -> list[Any]:
+def _unseen(entries: list[Any], seen: set[str | None]) -> list[Any]:
     """An entry's `uuid` is its idempotency key; one with none is always new."""
     new = []
     for entry in entries:
-        uuid = entry.get("uuid")
+        uuid = _uuid(entry)
         if not uuid or uuid not in seen:
             new.append(entry)
             seen.add(uuid)
     return new
 
 
-def _mirror(session: SessionWriter, entries: list[Any], billed: dict[str, Any]) -> dict[str, Any]:
-    """Add the readable copy. `billed` is what recent calls were charged, as lines repeat it."""
-    said, counter = list[Said](), claude.CallCounter(billed)
-    for line in claude.lines_of(entries):
-        if (title := line.title()) and title[0] and title[1].strip():
-            session.rename(foreign.title(title[1]) or "untitled")
-        elif line.type == "user" and isinstance(line.message, dict):
-            said += [Said(body, is_prompt) for body, is_prompt in claude.user_bodies(line)]
-        elif line.type == "assistant" and isinstance(line.message, dict):
-            blocks = claude.blocks_of(line.message)
-            body = claude.answer(blocks, line.message)
-            said.append(Said(body, False, claude.model_of(line.message), _calls(line, counter)))
-            said += [Said(result, False) for result in claude.hosted_results(blocks)]
-    mirror(session, said)
-    return {call: list(usage) for call, usage in list(counter.counted.items())[-_RECENT_CALLS:]}
+def _retitle(change: Change, before: dict[str, Any], now: dict[str, Any]) -> None:
+    """By the SDK's summary, in which a person's title outranks the model's."""
+    for field in ("custom_title", "ai_title", "summary_hint"):
+        if (title := now.get(field, "")).strip():
+            if title != before.get(field):
+                change.rename(title, derived=field != "custom_title")
+            return
 
 
-def _calls(line: claude.Line, counter: claude.CallCounter) -> list[dict[str, Any]]:
-    """What a line of an answer adds to its calls. A fork's copy or a notice was free."""
-    named = foreign.name(line.message, "id") or foreign.name(line.uuid)
-    at, found = times.when(line.timestamp, ""), []
-    for call, model, usage in claude.calls_of(named or "", line.message):
-        more = counter.add(call, usage) if named else usage
-        if more.tokens:
-            found.append(
-                {
-                    "model": model,
-                    "prompt_tokens": more.prompt,
-                    "completion_tokens": more.completion,
-                    "cached_tokens": more.cached,
-                    "cache_write_tokens": more.cache_write,
-                    "cache_write_1h_tokens": more.cache_write_1h,
-                    "at": datetime.fromisoformat(at) if at else None,
-                    "call_id": named and call,
-                }
-            )
-    return [{}] if line.forked_from or claude.is_own_notice(line.message) else found
+def _note_starts(name: Name, entries: list[Any], *, is_first: bool) -> None:
+    """A fork begins with its source's first line, or with a compaction."""
+    starts = [entry for entry in entries if entry.get("subtype") == "compact_boundary"]
+    starts += [entry for entry in entries if _uuid(entry)][:is_first]
+    for uuid in filter(None, map(_uuid, starts)):
+        others = [known for known in _starting_with.get(uuid) or () if known != name]
+        _starting_with.put(uuid, (name, *others[:_RELATIVES]))
+
+
+def _relatives(name: Name, lines: list[claude.Line]) -> list[Name]:
+    first = next((line.uuid for line in lines if line.uuid), "")
+    return [known for known in _starting_with.get(first) or () if known != name]

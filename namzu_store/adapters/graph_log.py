@@ -3,17 +3,20 @@
 Each holds one change: a checkpoint, a task's writes, or checkpoints that were dropped. It has
 `n`, its number, and `high`, the highest checkpoint id named so far. Ids rise with time, so
 nothing about a checkpoint lies behind a change whose `high` is lower than its id.
+
+The other fields are for the readable copy. A root's checkpoint has `context`, the number of its
+messages, if the copy has just those under their keys. `subgraphs.py` writes and reads the rest.
 """
 
 from base64 import b64decode, b64encode
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from msgspec import Struct
 
 from namzu_store.dialects import deltas
 
-Change = dict[str, Any]
+Record = dict[str, Any]
 Typed = tuple[str, bytes]
 Key = tuple[str, str]
 """(namespace, checkpoint id)"""
@@ -39,18 +42,21 @@ class Values(Struct):
     channels: dict[str, Typed]
     since_whole: int
 
+    def loaded(self, load: Callable[[Typed], Any]) -> dict[str, Any]:
+        return {name: load(typed) for name, typed in self.channels.items()}
+
 
 class Found(Struct):
-    change: Change | None = None
-    writes: list[Change] = []
+    change: Record | None = None
+    writes: list[Record] = []
 
 
-def stamped(last: Change | None, change: Change) -> Change:
+def stamped(last: Record | None, change: Record) -> Record:
     before = last or {"n": 0, "high": ""}
     return change | {"n": before["n"] + 1, "high": max(before["high"], change.get("id", ""))}
 
 
-def channel_fields(channels: dict[str, Typed], base: Values | None, n: int) -> tuple[Change, int]:
+def channel_fields(channels: dict[str, Typed], base: Values | None, n: int) -> tuple[Record, int]:
     """The fields that store channels, and the number of the change where their chain starts."""
     size = sum(len(data) for _, data in channels.values())
     if base and (n - base.since_whole) * _CHANGE_COST > _CHAIN_FACTOR * size:
@@ -64,7 +70,7 @@ def channel_fields(channels: dict[str, Typed], base: Values | None, n: int) -> t
     return {"channels": stored, "base": base and base.token, "since": since}, since
 
 
-def values_of(change: Change, older: Iterable[Change], known: Values | None) -> Values:
+def values_of(change: Record, older: Iterable[Record], known: Values | None) -> Values:
     """`older` are the changes behind this one; `known` saves reading back to a whole copy."""
     if known and known.token == change["token"]:
         return known
@@ -83,7 +89,7 @@ def values_of(change: Change, older: Iterable[Change], known: Values | None) -> 
     return Values(change["token"], channels, change["since"])
 
 
-def gather(changes: Iterable[Change]) -> Iterator[tuple[Change, dict[Key, Found]]]:
+def gather(changes: Iterable[Record]) -> Iterator[tuple[Record, dict[Key, Found]]]:
     """After each change, newest first, what is known of each checkpoint that was not dropped."""
     found: dict[Key, Found] = {}
     dropped: set[Key] = set()
@@ -98,7 +104,7 @@ def gather(changes: Iterable[Change]) -> Iterator[tuple[Change, dict[Key, Found]
         yield change, found
 
 
-def find(changes: Iterable[Change], namespace: str, wanted: str | None) -> Found | None:
+def find(changes: Iterable[Record], namespace: str, wanted: str | None) -> Found | None:
     """One checkpoint by its id, or else the namespace's highest."""
     best, found = wanted, dict[Key, Found]()
     for change, found in gather(changes):
@@ -113,14 +119,14 @@ def find(changes: Iterable[Change], namespace: str, wanted: str | None) -> Found
     return about if about and about.change else None
 
 
-def everything(changes: Iterable[Change]) -> dict[Key, Found]:
+def everything(changes: Iterable[Record]) -> dict[Key, Found]:
     found: dict[Key, Found] = {}
     for _, found in gather(changes):  # noqa: B007 - the last one is wanted
         pass
     return {key: about for key, about in found.items() if about.change}
 
 
-def pending_writes(newest_first: list[Change]) -> list[tuple[str, str, Typed]]:
+def pending_writes(newest_first: list[Record]) -> list[tuple[str, str, Typed]]:
     """A task's first write at an index stands; errors and interrupts (below 0) take the last."""
     writes: dict[tuple[str, int], tuple[str, str, Typed]] = {}
     for change in reversed(newest_first):

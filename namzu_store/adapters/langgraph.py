@@ -4,8 +4,7 @@ import builtins
 import os
 import random
 from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
-from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import (
@@ -19,22 +18,11 @@ from langgraph.checkpoint.base import (
     get_checkpoint_metadata,
 )
 from langgraph.checkpoint.serde.base import SerializerProtocol
-from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
 
-from namzu_store import ExternalRef, InvalidInputError, RefusedError, View, aio, awaiting
-from namzu_store.adapters import arguments, graph_log, graph_messages
-from namzu_store.adapters.earlier import Conversation
-from namzu_store.adapters.graph_log import Change, Found, Key, Values, pack, unpack
-
-PROTOCOL = "langgraph"
-_CACHED_THREADS = 256
-
-
-class _Last(NamedTuple):
-    """The checkpoint that this process last saw of a namespace. Only ever a shortcut."""
-
-    values: Values
-    messages: graph_messages.Seen | None = None
+from namzu_store import InvalidInputError, View, aio, awaiting
+from namzu_store.adapters import Conversation, arguments, awaited, graph_log
+from namzu_store.adapters.graph_log import Found, Key, Record, Values, pack, unpack
+from namzu_store.adapters.graph_threads import PROTOCOL, Memory, Thread
 
 
 def _settings(config: RunnableConfig) -> dict[str, Any]:
@@ -53,13 +41,6 @@ def _where(config: RunnableConfig) -> tuple[str, str]:
 def _config(thread: str, namespace: str, checkpoint_id: str) -> RunnableConfig:
     settings = {"thread_id": thread, "checkpoint_ns": namespace, "checkpoint_id": checkpoint_id}
     return {"configurable": settings}
-
-
-def _remember(cache: dict[Any, Any], key: object, value: object) -> None:
-    cache.pop(key, None)
-    cache[key] = value
-    for oldest in list(cache)[:-_CACHED_THREADS]:
-        cache.pop(oldest, None)
 
 
 class NamzuSaver(BaseCheckpointSaver[str]):
@@ -83,53 +64,21 @@ class NamzuSaver(BaseCheckpointSaver[str]):
         store = arguments.require_home(store, cwd)
         super().__init__(serde=serde)
         self._store, self._cwd = store, cwd
-        self._last: dict[tuple[str, str], _Last] = {}
-        self._namespaces: dict[str, tuple[object, set[str]]] = {}
+        self._memory = Memory()
 
-    def _thread(self, thread_id: str) -> Conversation:
-        return Conversation(self._store, ExternalRef(PROTOCOL, str(thread_id)), self._cwd)
+    def _thread(self, thread_id: object) -> Thread:
+        return Thread(self._store, str(thread_id), self._cwd, self.serde, self._memory)
 
     def _thread_ids(self) -> builtins.list[str]:
-        self._store.refresh()
-        return builtins.list(self._store.refs(PROTOCOL))
-
-    def _has_namespace(self, thread: str, namespace: str) -> bool:
-        """Each run of a subgraph asks for a new one, and must not cost a read of the thread."""
-        seen_up_to, known = self._namespaces.get(thread, (None, set()))
-        newest = None
-        for item in self._thread(thread).data():
-            newest = newest or (item.seq, item.ts)
-            if (item.seq, item.ts) == seen_up_to:
-                break
-            known.add(item.value.get("ns"))
-        _remember(self._namespaces, thread, (newest, known))
-        return namespace in known
-
-    def _find(
-        self, thread: str, namespace: str, checkpoint_id: str | None
-    ) -> tuple[Found, _Last] | None:
-        if namespace and not checkpoint_id and not self._has_namespace(thread, namespace):
-            return None
-        conversation = self._thread(thread)
-        found = graph_log.find(conversation.values(), namespace, checkpoint_id)
-        if found is None or found.change is None:
-            return None
-        last = self._last.get((thread, namespace))
-        if last is None or last.values.token != found.change["token"]:
-            known = last.values if last else None
-            last = _Last(graph_log.values_of(found.change, conversation.values(), known))
-            _remember(self._last, (thread, namespace), last)
-        return found, last
-
-    def _channels(self, values: Values) -> dict[str, Any]:
-        return {name: self.serde.loads_typed(typed) for name, typed in values.channels.items()}
+        """Sub-graphs' own sessions are among them, and have no checkpoints."""
+        return [one.ref.external_id for one in Conversation.all(self._store, PROTOCOL)]
 
     def _tuple(self, thread: str, found: Found, values: Values) -> CheckpointTuple:
         change = found.change or {}
         checkpoint = self.serde.loads_typed(unpack(change["checkpoint"]))
         return CheckpointTuple(
             _config(thread, change["ns"], change["id"]),
-            checkpoint | {"channel_values": self._channels(values)},
+            checkpoint | {"channel_values": values.loaded(self.serde.loads_typed)},
             self._metadata(change),
             _config(thread, change["ns"], change["parent"]) if change["parent"] else None,
             [
@@ -138,7 +87,7 @@ class NamzuSaver(BaseCheckpointSaver[str]):
             ],
         )
 
-    def _metadata(self, change: Change | None) -> Any:
+    def _metadata(self, change: Record | None) -> Any:
         return self.serde.loads_typed(unpack(change["metadata"])) if change else {}
 
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
@@ -149,8 +98,8 @@ class NamzuSaver(BaseCheckpointSaver[str]):
                 latest.
         """
         thread, namespace = _where(config)
-        result = self._find(thread, namespace, get_checkpoint_id(config))
-        return self._tuple(thread, result[0], result[1].values) if result else None
+        result = self._thread(thread).find(namespace, get_checkpoint_id(config))
+        return self._tuple(thread, *result) if result else None
 
     def list(
         self,
@@ -163,10 +112,11 @@ class NamzuSaver(BaseCheckpointSaver[str]):
         """Yield checkpoints, newest first.
 
         Args:
-            config: Names a thread, and may name a namespace and a checkpoint. None is all threads.
+            config: Names a thread, and may name a namespace and a checkpoint. None is all threads
+                that are not in cold storage.
             filter: Values that a checkpoint's metadata must have.
             before: Names a checkpoint; only earlier ones are given.
-            limit: The most to give.
+            limit: The most to give. A negative one is no limit, as in SQLite.
         """
         settings = _settings(config) if config else {}
         threads = [str(settings["thread_id"])] if "thread_id" in settings else self._thread_ids()
@@ -175,7 +125,7 @@ class NamzuSaver(BaseCheckpointSaver[str]):
         below = get_checkpoint_id(before) if before else None
         chosen = []
         for thread in threads:
-            changes = builtins.list(self._thread(thread).values())
+            changes = builtins.list(self._thread(thread).records(restore="thread_id" in settings))
             for (namespace, key), found in graph_log.everything(changes).items():
                 fits = settings.get("checkpoint_ns") in (None, namespace)
                 fits &= settings.get("checkpoint_id") in (None, key) and (not below or key < below)
@@ -185,7 +135,7 @@ class NamzuSaver(BaseCheckpointSaver[str]):
                 ):
                     chosen.append((key, thread, found, changes))
         chosen.sort(key=lambda candidate: candidate[0], reverse=True)
-        for _, thread, found, changes in islice(chosen, limit):
+        for _, thread, found, changes in chosen[: None if limit is None or limit < 0 else limit]:
             change = found.change or {}
             older = (changes[n] for n in range(changes[0]["n"] - change["n"], len(changes)))
             yield self._tuple(thread, found, graph_log.values_of(change, older, None))
@@ -210,8 +160,7 @@ class NamzuSaver(BaseCheckpointSaver[str]):
         arguments.require(metadata, Mapping, "metadata")
         rest: dict[str, Any] = dict(checkpoint)
         state = rest.pop("channel_values")
-        channels = {name: self.serde.dumps_typed(value) for name, value in state.items()}
-        change: Change = {
+        record: Record = {
             "ns": namespace,
             "id": checkpoint["id"],
             "parent": parent_id,
@@ -219,29 +168,8 @@ class NamzuSaver(BaseCheckpointSaver[str]):
             "checkpoint": pack(self.serde.dumps_typed(rest)),
             "metadata": pack(self.serde.dumps_typed(get_checkpoint_metadata(config, metadata))),
         }
-        conversation, seen = self._thread(thread), None
-        with conversation.writing() as session:
-            parent = self._find(thread, namespace, parent_id) if parent_id else None
-            change = graph_log.stamped(next(conversation.values(), None), change)
-            base = parent[1].values if parent else None
-            stored, since = graph_log.channel_fields(channels, base, change["n"])
-            if not namespace and not isinstance(self.serde, EncryptedSerializer):
-                seen = parent[1].messages if parent else set()
-                if seen is None and base:
-                    seen = graph_messages.seen_in(self._channels(base))
-                seen = graph_messages.add_new(session, state, seen or set())
-            conversation.add(session, change | stored)
-        _remember(
-            self._last, (thread, namespace), _Last(Values(change["token"], channels, since), seen)
-        )
+        self._thread(thread).put(record, state, metadata)
         return _config(thread, namespace, checkpoint["id"])
-
-    def _append(self, thread: str, changes: Iterable[Change]) -> None:
-        conversation = self._thread(thread)
-        with conversation.writing() as session:
-            last = next(conversation.values(), None)
-            for change in changes:
-                conversation.add(session, last := graph_log.stamped(last, change))
 
     def put_writes(
         self,
@@ -265,7 +193,9 @@ class NamzuSaver(BaseCheckpointSaver[str]):
             for index, (channel, value) in enumerate(writes)
         ]
         about = {"ns": namespace, "id": config["configurable"]["checkpoint_id"]}
-        self._append(thread, [about | {"task": task_id, "path": task_path, "writes": listed}])
+        self._thread(thread).put_writes(
+            about | {"task": task_id, "path": task_path, "writes": listed}
+        )
 
     def delete_thread(self, thread_id: str) -> None:
         """Delete a thread from the disk.
@@ -274,7 +204,6 @@ class NamzuSaver(BaseCheckpointSaver[str]):
             thread_id: The thread.
         """
         self._thread(thread_id).delete()
-        self._namespaces.pop(str(thread_id), None)
 
     def copy_thread(self, source_thread_id: str, target_thread_id: str) -> None:
         """Copy all of a thread's checkpoints and writes to another thread.
@@ -283,24 +212,12 @@ class NamzuSaver(BaseCheckpointSaver[str]):
             source_thread_id: The thread to copy.
             target_thread_id: The thread that gets the copy.
         """
-        changes = builtins.list(self._thread(source_thread_id).values())[::-1]
-        if not changes or source_thread_id == target_thread_id:
-            return
-        self._append(str(target_thread_id), changes)
-        if latest := self.get_tuple({"configurable": {"thread_id": target_thread_id}}):
-            self._copy_messages(str(target_thread_id), latest.checkpoint["channel_values"])
-
-    def _copy_messages(self, thread: str, channels: dict[str, Any]) -> None:
-        if not isinstance(self.serde, EncryptedSerializer):
-            with self._thread(thread).writing() as session:
-                graph_messages.add_new(session, channels, set(), paid=True)
-
-    def _drop(self, thread: str, keys: Iterable[Key]) -> None:
-        if dropped := [[*key] for key in keys]:
-            self._append(thread, [{"dropped": dropped}])
+        records = builtins.list(self._thread(source_thread_id).records())[::-1]
+        if records and source_thread_id != target_thread_id:
+            self._thread(target_thread_id).copy(records)
 
     def delete_for_runs(self, run_ids: Sequence[str]) -> None:
-        """Drop the checkpoints of some runs, in all threads. No space is freed.
+        """Drop the checkpoints of some runs, in all threads but cold ones. No space is freed.
 
         Args:
             run_ids: The runs, as a checkpoint's metadata names them.
@@ -308,12 +225,9 @@ class NamzuSaver(BaseCheckpointSaver[str]):
         arguments.require(run_ids, Iterable, "run_ids")
         wanted = {str(run_id) for run_id in run_ids}
         for thread in self._thread_ids() if wanted else ():
-            try:
-                found = graph_log.everything(self._thread(thread).values())
-            except RefusedError:  # in cold storage
-                continue
+            found = graph_log.everything(self._thread(thread).records(restore=False))
             runs = {key: self._metadata(about.change).get("run_id") for key, about in found.items()}
-            self._drop(thread, [key for key, run in runs.items() if str(run) in wanted])
+            self._thread(thread).drop([key for key, run in runs.items() if str(run) in wanted])
 
     def prune(self, thread_ids: Sequence[str], *, strategy: str = "keep_latest") -> None:
         """Drop the old checkpoints of some threads, or delete the threads.
@@ -330,10 +244,10 @@ class NamzuSaver(BaseCheckpointSaver[str]):
             if strategy != "keep_latest":
                 self.delete_thread(thread)
                 continue
-            found = graph_log.everything(self._thread(thread).values())
+            found = graph_log.everything(self._thread(thread).records())
             latest = dict(sorted(found))
             kept = {key for head in latest.items() for key in self._needed_by(head, found)}
-            self._drop(thread, sorted(found.keys() - kept))
+            self._thread(thread).drop(sorted(found.keys() - kept))
 
     def _needed_by(self, key: Key, found: dict[Key, Found]) -> Iterator[Key]:
         """A delta channel is rebuilt from ancestors' writes, back to its last snapshot."""
@@ -374,10 +288,11 @@ class NamzuSaver(BaseCheckpointSaver[str]):
         """Yield checkpoints, newest first.
 
         Args:
-            config: Names a thread, and may name a namespace and a checkpoint. None is all threads.
+            config: Names a thread, and may name a namespace and a checkpoint. None is all threads
+                that are not in cold storage.
             filter: Values that a checkpoint's metadata must have.
             before: Names a checkpoint; only earlier ones are given.
-            limit: The most to give.
+            limit: The most to give. A negative one is no limit, as in SQLite.
         """
         found = self.list(config, filter=filter, before=before, limit=limit)
         while checkpoint := await awaiting.read(lambda: next(found, None)):
@@ -398,9 +313,7 @@ class NamzuSaver(BaseCheckpointSaver[str]):
             metadata: What to store beside it.
             new_versions: Not used: what changed is found by comparing with the parent.
         """
-        return await awaiting.change(
-            awaiting.repeatable(self.put, config, checkpoint, metadata, new_versions)
-        )
+        return await awaited(self.put, config, checkpoint, metadata, new_versions)
 
     async def aput_writes(
         self,
@@ -417,9 +330,7 @@ class NamzuSaver(BaseCheckpointSaver[str]):
             task_id: The task that wrote them.
             task_path: The task's path, by which writes are ordered.
         """
-        await awaiting.change(
-            awaiting.repeatable(self.put_writes, config, writes, task_id, task_path)
-        )
+        await awaited(self.put_writes, config, writes, task_id, task_path)
 
     async def adelete_thread(self, thread_id: str) -> None:
         """Delete a thread from the disk.
@@ -427,15 +338,15 @@ class NamzuSaver(BaseCheckpointSaver[str]):
         Args:
             thread_id: The thread.
         """
-        await awaiting.change(awaiting.repeatable(self.delete_thread, thread_id))
+        await awaited(self.delete_thread, thread_id)
 
     async def adelete_for_runs(self, run_ids: Sequence[str]) -> None:
-        """Drop the checkpoints of some runs, in all threads. No space is freed.
+        """Drop the checkpoints of some runs, in all threads but cold ones. No space is freed.
 
         Args:
             run_ids: The runs, as a checkpoint's metadata names them.
         """
-        await awaiting.change(awaiting.repeatable(self.delete_for_runs, run_ids))
+        await awaited(self.delete_for_runs, run_ids)
 
     async def acopy_thread(self, source_thread_id: str, target_thread_id: str) -> None:
         """Copy all of a thread's checkpoints and writes to another thread.
@@ -444,9 +355,7 @@ class NamzuSaver(BaseCheckpointSaver[str]):
             source_thread_id: The thread to copy.
             target_thread_id: The thread that gets the copy.
         """
-        await awaiting.change(
-            awaiting.repeatable(self.copy_thread, source_thread_id, target_thread_id)
-        )
+        await awaited(self.copy_thread, source_thread_id, target_thread_id)
 
     async def aprune(self, thread_ids: Sequence[str], *, strategy: str = "keep_latest") -> None:
         """Drop the old checkpoints of some threads, or delete the threads.
@@ -456,4 +365,4 @@ class NamzuSaver(BaseCheckpointSaver[str]):
             strategy: `keep_latest` keeps each namespace's latest checkpoint and those that it is
                 built from, and frees no space. `delete` and `delete_all` delete from the disk.
         """
-        await awaiting.change(awaiting.repeatable(self.prune, thread_ids, strategy=strategy))
+        await awaited(self.prune, thread_ids, strategy=strategy)

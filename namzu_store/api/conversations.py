@@ -35,6 +35,7 @@ class ReadableMessage(NamedTuple):
         usage: The arguments of `add_usage`, for each model call that made it.
         is_prompt: Whether it starts a turn. By default a user's message does.
         inherited: Whether it is a copy from elsewhere, which counts in no total.
+        is_repeat: Whether it was counted before, here or in a child. It joins the last turn.
     """
 
     body: Message
@@ -43,6 +44,7 @@ class ReadableMessage(NamedTuple):
     usage: Sequence[Mapping[str, Any]] = ()
     is_prompt: bool | None = None
     inherited: bool = False
+    is_repeat: bool = False
 
 
 def _message_id(given: str) -> str:
@@ -58,7 +60,7 @@ def _copy(given: ReadableMessage | Message) -> Copy:
         text.is_prompt(body) if message.is_prompt is None else message.is_prompt,
         model and values.label(model, "a model's name", 256),
         [checked_call(**{"model": model, **call}) for call in message.usage],
-        message.inherited,
+        "repeat" if message.is_repeat else "inherited" if message.inherited else "own",
     )
 
 

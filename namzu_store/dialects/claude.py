@@ -53,6 +53,7 @@ class Line(msgspec.Struct, rename="camel", gc=False):
     is_meta: Any = False
     is_compact_summary: Any = False
     forked_from: Any = None
+    compact_metadata: Any = None
     summary: Any = None
     ai_title: Any = None
     custom_title: Any = None
@@ -130,6 +131,12 @@ def answer(blocks: list[Any], message: dict[str, Any]) -> Body:
 def is_own_notice(message: dict[str, Any]) -> bool:
     """Claude Code wrote this answer itself, for example to say that the API refused the call."""
     return message.get("model") == "<synthetic>"
+
+
+def is_interruption(line: Line) -> bool:
+    """Whether a user's line says that the person stopped the turn."""
+    said = (foreign.text(block, "text") or "" for block in blocks_of(line.message))
+    return any(text.startswith("[Request interrupted by user") for text in said)
 
 
 def model_of(message: dict[str, Any]) -> str | None:

@@ -4,7 +4,7 @@ No turn is left running between writes. What has no prompt is more of the turn b
 """
 
 from collections.abc import Collection, Sequence
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from namzu_store.dialects import text
 from namzu_store.engine import checkpoints, reading, rewinding
@@ -16,6 +16,7 @@ from namzu_store.format.chain import Draft
 from namzu_store.model import Actor, Body
 
 Call = tuple[spend.Spend, r.UsageNote]
+Origin = Literal["own", "inherited", "repeat"]
 
 
 class Copy(NamedTuple):
@@ -26,7 +27,7 @@ class Copy(NamedTuple):
     is_prompt: bool
     model: str | None = None
     calls: Sequence[Call] = ()
-    is_inherited: bool = False
+    origin: Origin = "own"
 
 
 class Mirror:
@@ -37,7 +38,8 @@ class Mirror:
         self._is_new, self._began_at = not journal.appender.is_published, journal.appender.head.seq
         self._records: list[Draft] = []
         self._turn: TurnProgress | None = None
-        self._is_inherited = self._is_named = self._has_begun = False
+        self._origin: Origin = "own"
+        self._is_named = self._has_begun = False
         self._last: tuple[str, Body] | None = None
         self._pause: tuple[TurnProgress, str | None, list[str]] | None = None
         mark = journal.mark
@@ -121,29 +123,29 @@ class Mirror:
             for key in waiting
         ]
         self._records.append(drafts.record("turn_resuming", turn.turn_id, fromCheckpointId=point))
-        self._turn, self._paused, self._is_inherited = turn, None, False
+        self._turn, self._paused, self._origin = turn, None, "own"
 
     def add(self, message: Copy) -> None:
-        journal, body = self._journal, message.body
-        if message.is_prompt or message.is_inherited:
+        """A part of a turn has messages of one origin."""
+        journal, body, origin = self._journal, message.body, message.origin
+        starts_turn = message.is_prompt and origin != "repeat"
+        if starts_turn or origin == "inherited":
             self._give_up_waiting()
         self.resume()
-        if message.is_prompt or message.is_inherited != self._is_inherited:
+        if starts_turn or origin != self._origin:
             self._end()
         if (turn := self._turn) is None:
-            self._is_inherited = message.is_inherited
-            if message.is_inherited:
+            if origin == "inherited":
                 self.note(journal.fact("inherited", {}))
-            if not message.is_prompt:
-                self.note(journal.fact("continuation", {"inherited": message.is_inherited}))
-            turn = self._begin(message.id, message.model)
-        kind = None
-        if text.is_prompt(body):
-            kind = "prompt" if message.is_prompt else "context"
+            if not starts_turn:
+                how = {"repeats": True} if origin == "repeat" else {"inherited": origin != "own"}
+                self.note(journal.fact("continuation", how))
+            turn, self._origin = self._begin(message.id, message.model), origin
+        kind = ("prompt" if message.is_prompt else "context") if text.is_prompt(body) else None
         self.note(drafts.message(turn.turn_id, message.id, body, journal.spill, kind))
         turn.iteration += body["role"] == "assistant"
         self._last = message.id, body
-        for call in () if message.is_inherited else message.calls:
+        for call in message.calls if origin == "own" else ():
             self.spend(call)
 
     def spend(self, call: Call) -> None:
@@ -171,7 +173,8 @@ class Mirror:
             with self._journal.read() as log:
                 self._last = rewinding.last_message(log)
         if self._last:
-            self.note(self._journal.fact("continuation", {}))
+            self.note(self._journal.fact("continuation", {"repeats": True}))
+        self._origin = "repeat" if self._last else "own"
         message_id, body = self._last or (ids.new_id(), {"role": "system", "content": otherwise})
         turn, self._last = self._begin(message_id, None), (message_id, body)
         self.note(drafts.message(turn.turn_id, message_id, body, self._journal.spill))
@@ -268,6 +271,6 @@ class Mirror:
             if message.id in bodies and bodies[message.id] != message.body:
                 self.replace(message)
         for number, message in enumerate(history[len(kept) :], len(kept) + 1):
-            self.add(message._replace(is_inherited=True) if message.id in bodies else message)
+            self.add(message._replace(origin="repeat") if message.id in bodies else message)
             if returns and message.id == returns[-1] and number == len(returns):
                 self.note(self._journal.fact(fold.REWIND, {"to": message.id}))  # it is live again

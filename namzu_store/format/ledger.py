@@ -87,6 +87,8 @@ class Totals(Struct, array_like=True):
     inheriting: bool = False
     calls: dict[str, CallState] = {}
     reading: Reading = field(default_factory=Reading)
+    repeating: bool = False
+    """The messages of this part of the turn were counted before."""
 
     @property
     def spent(self) -> Spend:
@@ -226,7 +228,7 @@ class Ledger:
         else:
             cancelled = settlement and settlement.status == "cancelled"
             turn.status = "cancelled" if cancelled else "completed"
-        turn.ended_at = record.ts
+        turn.ended_at, self.totals.repeating = record.ts, False
         self._forget_finished_calls()
         return None if cut_short else turn
 

@@ -119,7 +119,7 @@ class Reducer:
 
     def _turn_paused(self, record: r.TurnPaused) -> None:
         if turn := self.ledger.active(record):
-            turn.status = "paused"
+            turn.status, self.state.totals.repeating = "paused", False
 
     def _turn_resuming(self, record: r.TurnResuming) -> None:
         if turn := self.ledger.active(record):
@@ -168,9 +168,10 @@ class Reducer:
             return
         if body.get("role") == "assistant":
             calls = self.tool_calls[record.seq] = text.tool_calls(body)
-            self.ledger.answered()
-            for call in calls:
-                self._tool_call(record, *call)
+            if not state.totals.repeating:
+                self.ledger.answered()
+                for call in calls:
+                    self._tool_call(record, *call)
             return
         for call_id, _, is_error in text.tool_results(body):
             known = state.totals.calls.get(call_id)
@@ -293,6 +294,7 @@ class Reducer:
                 last = state.totals.last
                 is_inherited = last is not None and last.is_inherited
                 state.totals.continuing = data.get("inherited", is_inherited) == is_inherited
+                state.totals.repeating = data.get("repeats") is True
             case "usage":
                 self._late_usage(msgspec.convert(data, r.LateUsage), record.ts)
             case "inherited":

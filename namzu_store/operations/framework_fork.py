@@ -61,7 +61,7 @@ def read(log: LogFile, point: Attribution) -> Carried | None:
             for body in map(drafts.as_body, sdk.as_given(reading.load(log.path, [slot]))):
                 key = slot.message_id or ids.new_id()
                 is_prompt = text.is_prompt(body) and key not in contexts
-                copies.append(Copy(key, body, is_prompt, is_inherited=True))
+                copies.append(Copy(key, body, is_prompt, origin="inherited"))
         parts.append((copies, [state] if len(parts) < len(states) else []))
     return Carried(framework, parts)
 

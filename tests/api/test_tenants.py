@@ -251,7 +251,7 @@ TAKES_A_VIEW = {
     "NamzuSaver": graph_saver,
     "NamzuSessionService": adk_service,
 }
-SHARED_BY_ADAPTERS = {"Conversation", "require_home"}
+SHARED_BY_ADAPTERS = {"Conversation", "Thread", "require_home"}
 
 
 def all_that_takes_a_view():

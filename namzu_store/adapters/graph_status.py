@@ -1,0 +1,74 @@
+"""Why a run of a graph stopped, from what its tasks wrote after a checkpoint."""
+
+import asyncio
+import json
+from collections.abc import Callable
+from typing import Any
+
+from namzu_store.adapters import Change
+from namzu_store.adapters.graph_log import Record, Typed, unpack
+from namzu_store.dialects import text
+
+INTERRUPT, ERROR = "__interrupt__", "__error__"
+_HANDLED = "__error_source_node__"
+
+Load = Callable[[Typed], Any]
+
+
+def _written(record: Record, channel: str) -> list[Typed]:
+    return [unpack(value) for _, name, value in record["writes"] if name == channel]
+
+
+def has_failed(record: Record) -> bool:
+    """An error that the graph has a handler for is none."""
+    channels = {name for _, name, _ in record["writes"]}
+    return ERROR in channels and _HANDLED not in channels
+
+
+def halts(record: Record) -> bool:
+    return has_failed(record) or any(name == INTERRUPT for _, name, _ in record["writes"])
+
+
+def error_of(records: list[Record], load: Load | None) -> BaseException | str | None:
+    """A task's failure cancels the tasks beside it, so their errors come last."""
+    stored = [
+        value for record in records if has_failed(record) for value in _written(record, ERROR)
+    ]
+    errors = [str(load(value)) if load else "a node raised an error" for value in stored]
+    real = [error for error in errors if not error.startswith("CancelledError")]
+    return real[-1] if real else asyncio.CancelledError() if errors else None
+
+
+def _wait(change: Change, record: Record, load: Load | None) -> None:
+    for stored in _written(record, INTERRUPT):
+        loaded = load(stored) if load else None
+        for one in loaded if isinstance(loaded, list | tuple) else [loaded]:
+            value = getattr(one, "value", one)
+            asked = json.loads(json.dumps(value, default=str, skipkeys=True), parse_constant=str)
+            request = {"question": asked, "interruptId": getattr(one, "id", None)}
+            change.wait("an interrupt" if asked is None else _reason(asked), request)
+
+
+def _reason(asked: Any) -> str:
+    """Never a part of a text, which `redact` could not find."""
+    said = text.words(asked)
+    return said if 0 < len(said) <= 200 and said.isprintable() else "an interrupt"
+
+
+def show(
+    change: Change, records: list[Record], new: list[Record], load: Load | None, *, anew: bool
+) -> None:
+    """`records` are the others, oldest first. Without `load` their values are secret.
+
+    `anew`: messages were just added, which ends whatever was shown.
+    """
+    latest = list({record["task"]: record for record in (*records, *new)}.values())
+    if (anew or any(map(has_failed, new))) and (error := error_of(latest, load)):
+        change.fail(error)
+        return
+    if {record["task"] for record in records if halts(record)} & {r["task"] for r in new}:
+        change.resume()  # it was answered, and asks once more
+        anew = True
+    for record in latest:
+        if anew or record in new:
+            _wait(change, record, load)
