@@ -26,7 +26,8 @@ _HIDING = [
     )
 ]
 _COLOUR = re.compile(COLOUR_PATTERN)
-_WRAPPED_FROM = 16  # a shorter text across two lines is more likely two words
+# A shorter text across two lines is more likely two words, and a longer one is slow to compile.
+_WRAPPED_FROM, _WRAPPED_UP_TO = 16, 8192
 _WRAP = r"(?:[ \t]?\\?\r?\n[ \t]*+)?"
 
 
@@ -70,7 +71,7 @@ def _signs(part: str) -> Iterator[bytes]:
 
 class _Needle:
     def __init__(self, text: str) -> None:
-        self._words, self._may_wrap = text.split(), len(text) >= _WRAPPED_FROM
+        self._words, self._may_wrap = text.split(), _WRAPPED_FROM <= len(text) <= _WRAPPED_UP_TO
         self._forms = {text, " ".join(self._words)}  # a title is on one line
         self._head = text[: min(8, max(4, len(text) // 2))]
         self._public = secrets.public_start(text)
@@ -86,7 +87,7 @@ class _Needle:
     def _pattern(self) -> re.Pattern[str]:
         def joined(word: str) -> str:
             first, *rest = _as_quoted(word)
-            escaped = (one if one.isalnum() else rf"\\?{one}" for one in rest)
+            escaped = (one if one.isalnum() or one == r"\\" else rf"\\?{one}" for one in rest)
             return (_WRAP if self._may_wrap else "").join([first, *escaped])
 
         return re.compile(r"\\?[\s+]+".join(map(joined, self._words)))

@@ -140,7 +140,7 @@ def test_verify_notices_a_bundle_that_is_altered_or_missing(store, tmp_path):
 def test_a_bundle_whose_tombstone_names_no_home_is_never_removed(store, tmp_path, caplog):
     id = chat(store)
     with pytest.MonkeyPatch.context() as as_the_first_release:
-        as_the_first_release.setattr("namzu_store.log.tombstones._identity", lambda home: None)
+        as_the_first_release.setattr("namzu_store.log.tombstones.identity", lambda home: None)
         bundle = Path(store.archive.put(id, tmp_path / "cold"))
     assert store.delete(id) == [id] and bundle.exists() and bundle.name in caplog.text
 
