@@ -29,6 +29,7 @@ PARTS = {
     "langgraph": "frameworks",
     "claude_agent": "frameworks",
     "google_adk": "google_adk",
+    "pydantic_ai": "pydantic_store",
 }
 
 

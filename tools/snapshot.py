@@ -33,6 +33,7 @@ _ADAPTERS = {
     "openai_agents": "NamzuSession",
     "langgraph": "NamzuSaver",
     "claude_agent": "NamzuSessionStore",
+    "pydantic_ai": "NamzuConversationStore",
     "google_adk": "NamzuSessionService",
 }
 

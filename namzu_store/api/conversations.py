@@ -33,7 +33,8 @@ class ReadableMessage(NamedTuple):
         id: The framework's own id for it, by which it can be replaced or removed later.
         model: The model that wrote it.
         usage: The arguments of `add_usage`, for each model call that made it.
-        is_prompt: Whether it starts a turn. By default a user's message does.
+        is_prompt: Whether it starts a turn. By default a user's message does. A system message
+            that does shares its turn with the prompt that comes right after it.
         inherited: Whether it is a copy from elsewhere, which counts in no total.
         is_repeat: Whether it was counted before, here or in a child. It joins the last turn.
     """
@@ -134,13 +135,18 @@ class Change:
         elif gone := set(map(_message_id, arguments.listed(message_ids, str, "the ids"))):
             self._removals.append(partial(Mirror.remove, gone=gone))
 
-    def reset(self, history: Iterable[ReadableMessage]) -> None:
+    def reset(self, history: Iterable[ReadableMessage]) -> list[str]:
         """Make the context just these messages, as after time travel. It reads the whole log.
 
         Args:
             history: Each needs an id. Only those that the session never had count in totals.
+
+        Returns:
+            The messages' ids, as `add` does.
         """
-        self._removals = [partial(Mirror.reset, history=[_copy(one) for one in history])]
+        copies = [_copy(message) for message in history]
+        self._removals = [partial(Mirror.reset, history=copies)]
+        return [copy.id for copy in copies]
 
     def compact(self, summary: Iterable[Message], keep: Iterable[str]) -> None:
         """Make the context a summary and some of its messages. Transcripts keep the rest.
@@ -205,6 +211,15 @@ class Change:
         """
         line = foreign.title(arguments.optional(title, str, "the title") or "")
         self._steps.append(partial(Mirror.rename, title=line, derived=derived))
+
+    def add_metadata(self, fields: Mapping[str, Any]) -> None:
+        """Set some keys of the session's metadata, which lists can filter by, also when it is cold.
+
+        Args:
+            fields: The keys and their JSON values. Other keys stay.
+        """
+        checked = arguments.fields(fields, "the metadata")
+        self._steps.append(partial(Mirror.add_metadata, fields=checked))
 
 
 class Conversation:
@@ -317,9 +332,19 @@ class Conversation:
 
         return conversations.write(self._scope, self._address, planned)
 
-    def delete(self) -> None:
-        """Delete it from the disk, with its history and its children."""
-        if session_id := self.id:
+    def delete(self, check: Callable[[Iterator[DataEntry]], object] | None = None) -> None:
+        """Delete it from the disk, with its history and its children.
+
+        Args:
+            check: Gets what was saved, newest first, when no worker can add to it any more. If it
+                raises, the conversation stays.
+        """
+        if check:
+            finder, framework = self._scope.home.finder, self.ref.protocol
+            conversations.delete_checked(
+                self._scope, self._address, lambda place: check(_saved(finder, place, framework))
+            )
+        elif session_id := self.id:
             self._view.delete(session_id, subtree=True, wait=conversations.WAIT)
 
 

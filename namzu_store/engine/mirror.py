@@ -6,6 +6,7 @@ No turn is left running between writes. What has no prompt is more of the turn b
 from collections.abc import Collection, Sequence
 from typing import Any, Literal, NamedTuple
 
+from namzu_store import values
 from namzu_store.dialects import text
 from namzu_store.engine import checkpoints, reading, rewinding
 from namzu_store.engine.checkpoints import TurnProgress
@@ -39,9 +40,10 @@ class Mirror:
         self._records: list[Draft] = []
         self._turn: TurnProgress | None = None
         self._origin: Origin = "own"
-        self._is_named = self._has_begun = False
+        self._is_named = self._has_begun = self._awaits_prompt = False
         self._last: tuple[str, Body] | None = None
         self._pause: tuple[TurnProgress, str | None, list[str]] | None = None
+        self._metadata: dict[str, Any] | None = None
         mark = journal.mark
         self._paused = mark.id if mark.phase == "paused" else None
         if mark.phase == "interrupted" and mark.id:
@@ -72,6 +74,12 @@ class Mirror:
                 return
         self._is_named = bool(title) and not derived
         self.note(drafts.titled(title, "derived" if derived else "named"))
+
+    def add_metadata(self, fields: dict[str, Any]) -> None:
+        if self._metadata is None:
+            self._metadata = {} if self._is_new else values.loads(self._journal.state().metadata)
+        self._metadata = self._metadata | fields
+        self.note(self._journal.fact("metadata", {"value": self._metadata}))
 
     def _end(self, status: str = "completed", error: str = "") -> None:
         if turn := self._turn:
@@ -132,8 +140,9 @@ class Mirror:
         if starts_turn or origin == "inherited":
             self._give_up_waiting()
         self.resume()
-        if starts_turn or origin != self._origin:
+        if (starts_turn and not self._awaits_prompt) or origin != self._origin:
             self._end()
+        self._awaits_prompt = body["role"] == "system" and (starts_turn or self._awaits_prompt)
         if (turn := self._turn) is None:
             if origin == "inherited":
                 self.note(journal.fact("inherited", {}))

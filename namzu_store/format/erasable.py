@@ -30,6 +30,16 @@ _WORDS = f"""
     model_version finish_reason error_message thought_signature inline_data mime_type branch
     candidates_token_count prompt_token_count total_token_count thoughts_token_count
     cached_content_token_count confirmed payload updated latest
+    record parent branches changed dropped head_id revision updated_at format_version
+    forked_from forked_at branch_deferred_tool_requests approvals validated_args conversation_scope
+    part_kind system-prompt user-prompt tool-call builtin-tool-call builtin-tool-return
+    retry-feedback instruction-baseline instruction-delta instructions compaction capability speech
+    tool_name tool_kind outcome success failed denied retried skipped interrupted incomplete
+    suspended failed_attempts rejected fallback model_name finish_reason content_filter duration
+    conversation_id run_id binary image-url audio-url video-url document-url text-content
+    cache-point uploaded-file structured-content source_kind content_file_digests
+    validation_error model_retry unknown_tool unavailable_tool no_output operator truncation opaque
+    tool-availability-delta capability-load-delta model-settings-delta instruction-digest
     guardrail_blocked guardrail_rewritten outstanding_work structured_output history-repair pin-slot
 """.split()
 

@@ -14,7 +14,7 @@ from namzu_store.format import ids
 from namzu_store.format.lineage import Claim
 from namzu_store.format.state import Traits
 from namzu_store.model import Edge, ExternalRef
-from namzu_store.operations import archive, create, references
+from namzu_store.operations import archive, create, delete, references
 
 T = TypeVar("T")
 
@@ -74,6 +74,14 @@ def write(scope: Scope, address: Address, plan: Plan[T]) -> T:
         if steps:
             _apply(journal, address, steps)
     return result
+
+
+def delete_checked(scope: Scope, address: Address, check: Callable[[Place | None], object]) -> None:
+    while place := warm(scope, address):
+        with suppress(NotFoundError):  # it went cold while we waited, so the check could not read
+            if delete.delete(scope, place.id, True, False, WAIT, check):
+                return
+    check(None)
 
 
 def _create(scope: Scope, address: Address, steps: Steps) -> bool:

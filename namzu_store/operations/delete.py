@@ -34,10 +34,16 @@ from namzu_store.waiting import Wait
 _PARENT_WAIT = 5.0
 
 
-def delete(scope: Scope, given: str, subtree: bool, force: bool, wait: float) -> list[str]:
+Check = Callable[[Place], object]
+"""Looks at a session when nobody can write to it any more, and raises if it is to stay."""
+
+
+def delete(
+    scope: Scope, given: str, subtree: bool, force: bool, wait: float, check: Check | None = None
+) -> list[str]:
     with disk.reporting(f"delete session {given!s:.80} from", scope.home.path):
         patience = Wait(f"the deletion of {given!s:.80}", wait)
-        return when_free(partial(_delete, scope, given, subtree, force), patience)
+        return when_free(partial(_delete, scope, given, subtree, force, check), patience)
 
 
 def when_free(attempt: Callable[[], list[str]], patience: Wait) -> list[str]:
@@ -50,7 +56,7 @@ def when_free(attempt: Callable[[], list[str]], patience: Wait) -> list[str]:
         patience.pause()
 
 
-def _delete(scope: Scope, given: str, subtree: bool, force: bool) -> list[str]:
+def _delete(scope: Scope, given: str, subtree: bool, force: bool, check: Check | None) -> list[str]:
     home, place = scope.home, scope.find(given)
     if place is None:
         return []
@@ -75,13 +81,15 @@ def _delete(scope: Scope, given: str, subtree: bool, force: bool) -> list[str]:
             return []
         members = _members(scope, place, subtree)
         intent = intent_for(home, members)
+        if check:
+            check(place)
         intent.detach = (journal.id, place.id) if journal else None
         intent.described = _described(members)
         has_changed = any(workspace not in checked for workspace in intent.workspaces)
         steps = partial(finish, home, parent=journal)
         unlisted = [] if has_changed else carry_out(home, intent, steps)
     if has_changed:
-        return _delete(scope, given, subtree, force)
+        return _delete(scope, given, subtree, force, check)
     dispose_of_workspaces(home, unlisted)
     return [member.place.id for member in members]
 

@@ -35,7 +35,7 @@ def read(log: LogFile, point: Attribution) -> Carried | None:
     through, states = point.through_seq, list[tuple[int, Any]]()
     kept: set[str] = set()
     contexts: set[str] = set()
-    last_kept, left_out = 0, list[str]()
+    last_kept, left_out, unwanted = 0, list[str](), list[str]()
     for record in log.records():
         data = frameworks.data_of(record)
         if isinstance(record, r.Message):
@@ -51,7 +51,11 @@ def read(log: LogFile, point: Attribution) -> Carried | None:
             if record.seq > through and last_kept < began:
                 break
             state = reading.value_of(log.path, record.seq, data)
-            states.append((record.seq, _without(state, left_out, framework) if left_out else state))
+            states.append((record.seq, state))
+            unwanted = left_out.copy()
+    if unwanted:
+        last_write = [(seq, state) for seq, state in states if seq > through]
+        states[-len(last_write) :] = _without(last_write, unwanted, framework)
     parts: list[tuple[list[Copy], list[Any]]] = []
     slots = fold.fold(record for record in log.records() if record.seq <= through)[::-1]
     for seq, state in [*states, (through + 1, None)]:
@@ -66,12 +70,20 @@ def read(log: LogFile, point: Attribution) -> Carried | None:
     return Carried(framework, parts)
 
 
-def _without(state: Any, left_out: list[str], framework: str) -> Any:
-    """What was saved in one write with messages that the fork leaves out."""
-    match state:
-        case {"items": list(items), "messages": list(messages)} if left_out[0] in messages:
-            end = messages.index(left_out[0])
-            return state | {"items": items[:end], "messages": messages[:end]}
+def _without(
+    states: list[tuple[int, Any]], left_out: list[str], framework: str
+) -> list[tuple[int, Any]]:
+    """The states of one write, up to the first of its messages that the fork leaves out."""
+    shorter, is_cut = [], False
+    for seq, state in states:
+        match state:
+            case {"items": list(items), "messages": list(messages)}:
+                end = 0 if is_cut else len(items)
+                if left_out[0] in messages:
+                    end, is_cut = messages.index(left_out[0]), True
+                shorter.append((seq, state | {"items": items[:end], "messages": messages[:end]}))
+    if is_cut and len(shorter) == len(states):
+        return shorter
     raise RefusedError(
         f"{framework} saved that message together with later ones; fork at {left_out[-1]}, the "
         "last of them, or at an earlier message",

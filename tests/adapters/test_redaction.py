@@ -4,17 +4,21 @@ import asyncio
 import base64
 import random
 import re
+from contextlib import suppress
 
 import pytest
 from claude_agent_sdk import list_sessions_from_store, project_key_for_directory
 from langgraph.checkpoint.base import empty_checkpoint
 from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
+from pydantic_ai.messages import BinaryContent
 
 from namzu_store import NotErasedError
 from namzu_store.adapters.claude_agent import NamzuSessionStore
 from namzu_store.adapters.langgraph import NamzuSaver
 from namzu_store.adapters.openai_agents import NamzuSession
+from namzu_store.format.erasable import why_not
 from tests.adapters.test_langgraph import THREAD, echo_graph
+from tests.adapters.test_pydantic_ai import Shop
 from tests.keys import GITHUB
 from tests.support import on_disk
 from tests.transcripts import Claude
@@ -94,3 +98,34 @@ def test_encrypted_state_is_named_as_out_of_reach(store):
     put_all(NamzuSaver(store, serde=EncryptedSerializer(Reversing())), [KEY])
     with pytest.raises(NotErasedError, match="encrypted"):
         store.redact(KEY)
+
+
+def test_pydantic_ai_with_its_branches_forks_and_waiting_calls(store, home):
+    shop = Shop(store, instructions=f"Sign with {KEY}")
+    shop.say(["w" * 70 + KEY, BinaryContent(f"key: {KEY}".encode(), media_type="text/plain")])
+    shop.say(f"use refund {KEY}")
+    asyncio.run(shop.chats.update("c1", title=KEY, metadata={KEY: KEY}))
+    asyncio.run(shop.chats.fork("c1", new_conversation_id="c2"))
+    waiting = shop.load()
+    waiting.deferred_tool_requests.metadata["call"] = {"key": KEY}
+    shop.save(waiting), shop.branch(at=2), shop.say("hello", "c3", scope=KEY)
+    before = repr(asyncio.run(shop.chats.list_conversations()))
+    store.redact(KEY)
+    assert repr(asyncio.run(shop.chats.list_conversations())) == before.replace(KEY, "[redacted]")
+    shop = Shop(store)
+    shop.say("go on")
+    assert shop.asked[-1][0].parts[0].content[1].data == f"key: {MARK}".encode()
+    assert shop.load("c2").messages[2].parts[0].content == "use refund [redacted]"
+    assert on_disk(home, KEY[:8]) == []
+
+
+def test_no_word_of_pydantic_ais_state_can_be_erased_so_that_it_is_unreadable(store):
+    shop = Shop(store, instructions="Be brief.")
+    shop.say("use photo"), shop.say("use flaky"), shop.fail("use crash"), shop.say("use refund")
+    state = repr([entry.value for entry in store.data("c1", "pydantic-ai")])
+    words = {word for word in re.findall(r"'([a-z_-]{6,})'", state) if not why_not(word)}
+    count = len(shop.load().messages)
+    with suppress(NotErasedError):  # some are also words of the format
+        store.redact(words)
+    shop.branch(at=count - 2), shop.say("go on")
+    assert len(shop.load().messages) == count

@@ -18,6 +18,7 @@ from namzu_store.adapters.claude_agent import NamzuSessionStore
 from namzu_store.adapters.google_adk import NamzuSessionService
 from namzu_store.adapters.langgraph import NamzuSaver
 from namzu_store.adapters.openai_agents import NamzuSession
+from namzu_store.adapters.pydantic_ai import NamzuConversationStore
 from tests.support import ROOT
 
 EXPORTED = [
@@ -25,7 +26,14 @@ EXPORTED = [
 ]
 CLASSES = [
     x
-    for x in (*EXPORTED, NamzuSession, NamzuSaver, NamzuSessionStore, NamzuSessionService)
+    for x in (
+        *EXPORTED,
+        NamzuSession,
+        NamzuSaver,
+        NamzuSessionStore,
+        NamzuConversationStore,
+        NamzuSessionService,
+    )
     if isinstance(x, type)
 ]
 

@@ -13,6 +13,8 @@ from pathlib import Path
 import pyarrow.parquet
 import pytest
 from langgraph.checkpoint.base import empty_checkpoint
+from pydantic_ai.conversation_store import ConversationEntry, ConversationRecord
+from pydantic_ai.messages import ModelRequest
 
 import namzu_store
 from namzu_store import (
@@ -239,6 +241,18 @@ async def adk_service(call, view, word):
     )
 
 
+async def pydantic_store(call, view, word):
+    chats, prompt = call(view), ModelRequest.user_text_prompt(word)
+    before = await chats.load("same"), await chats.list_conversations(scope="s")
+    with pytest.raises(KeyError):
+        await chats.read_entry("first")
+    await chats.delete("same")
+    record = ConversationRecord(conversation_id="same", head_id="first", scope="s")
+    entry = ConversationEntry(id="first", parent_id=None, message=prompt)
+    await chats.write_record(record, new_entries=[entry], expected_revision=None)
+    return before, await chats.fork("same"), await chats.list_conversations()
+
+
 TAKES_A_VIEW = {
     "export_text": exported_text,
     "export_bundle": exported_bundle,
@@ -250,6 +264,7 @@ TAKES_A_VIEW = {
     "NamzuSessionStore": claude_store,
     "NamzuSaver": graph_saver,
     "NamzuSessionService": adk_service,
+    "NamzuConversationStore": pydantic_store,
 }
 SHARED_BY_ADAPTERS = {"Conversation", "Thread", "require_home"}
 
