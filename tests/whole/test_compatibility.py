@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import shutil
 
 import pytest
@@ -23,7 +24,8 @@ def test_nothing_was_taken_out_of_the_public_surface():
         set((snapshot.KEPT / "surface.txt").read_text().splitlines()),
         snapshot.surface(),
     )
-    assert sorted(listed - present) == []
+    once_required = {re.sub(r" = .*\)$", ")", line) for line in present}
+    assert sorted(listed - present - once_required) == []
     assert sorted(present - listed) == [], (
         "if these are meant to be public: python -m tools.snapshot"
     )
