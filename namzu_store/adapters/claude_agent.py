@@ -1,7 +1,7 @@
 """A `SessionStore` for the Claude Agent SDK."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from copy import copy
 from datetime import datetime
 from itertools import tee
@@ -25,6 +25,7 @@ from namzu_store.dialects import claude, foreign, times
 PROTOCOL = "claude-agent"
 _RECENT_BATCHES = 4
 _RELATIVES = 8
+_CACHED_TRANSCRIPTS = 256
 
 Name = tuple[str, ...]
 
@@ -63,6 +64,7 @@ class NamzuSessionStore(SessionStore):
         """
         store = arguments.require_home(store, cwd)
         self._store, self._cwd = store, cwd
+        self._known = Recent[Name, tuple[object, set[str | None]]](_CACHED_TRANSCRIPTS)
 
     def _conversation(self, name: Name, cwd: str | None = None) -> Conversation:
         parent = self._conversation(name[:2], cwd) if len(name) > 2 else None
@@ -91,7 +93,12 @@ class NamzuSessionStore(SessionStore):
 
         def plan(change: Change) -> None:
             (batches,) = tee((entry.value for entry in change.saved()), 1)
-            entries = _unseen(given, _uuids_since(copy(batches), given))
+            entries = given
+            if (earliest := min(_times(given), default=None)) is not None:
+                seen = (
+                    _uuids_since(copy(batches), earliest) if earliest else self._all(name, change)
+                )
+                entries = _unseen(given, seen)
             if not entries:
                 return
             last: dict[str, Any] = next(copy(batches), {})
@@ -113,6 +120,20 @@ class NamzuSessionStore(SessionStore):
 
         self._conversation(name, cwd).write(plan)
 
+    def _all(self, name: Name, change: Change) -> set[str | None]:
+        """For lines with no time. Only what was appended since the last call is read."""
+        seen_up_to, known = self._known.get(name) or (None, set())
+        newest, found = None, set[str | None]()
+        for saved in change.saved():
+            newest = newest or (saved.seq, saved.ts)
+            if (saved.seq, saved.ts) == seen_up_to:
+                known |= found
+                found = known
+                break
+            found.update(map(_uuid, saved.value["entries"]))
+        self._known.put(name, (newest, found))
+        return found
+
     def _uuids(self, name: Name) -> Iterator[Any]:
         for saved in self._conversation(name).saved(restore=False):
             yield from (entry["uuid"] for entry in saved.value["entries"] if _uuid(entry))
@@ -128,7 +149,7 @@ class NamzuSessionStore(SessionStore):
             batches = list(self._conversation(_name(key)).saved())[::-1]
             entries = [entry for batch in batches for entry in batch.value["entries"]]
             _note_starts(_name(key), entries, is_first=True)
-            return _unseen(entries, set()) or None
+            return _unseen(entries) or None
 
         return await awaiting.read(read)
 
@@ -208,30 +229,27 @@ def _times(entries: list[Any]) -> list[str]:
     return [times.when(entry.get("timestamp"), "") for entry in entries if _uuid(entry)]
 
 
-def _uuids_since(batches: Iterator[Any], new: list[Any]) -> set[str | None]:
-    """Those that new lines may repeat. A line that is retried or replayed keeps its time."""
+def _uuids_since(batches: Iterator[Any], at: str) -> set[str | None]:
+    """With a few more. A line that is retried or replayed keeps its time."""
     found: set[str | None] = set()
-    since, spare = min(_times(new), default=None), _RECENT_BATCHES
-    parent = next((entry.get("parentUuid") for entry in new if _uuid(entry)), None)
-    for batch in () if since is None else batches:
-        uuids = list(filter(None, map(_uuid, batch["entries"])))
-        if not since and not found and uuids[-1:] == [parent]:
-            since = "~"  # they have no time, but go on from the last line
-        found.update(uuids)
-        spare -= bool(uuids and since and max(_times(batch["entries"])) <= since)
+    spare = _RECENT_BATCHES
+    for batch in batches:
+        found.update(map(_uuid, batch["entries"]))
+        newest = max(_times(batch["entries"]), default=None)
+        spare -= newest is not None and newest <= at
         if not spare:
             break
     return found
 
 
-def _unseen(entries: list[Any], seen: set[str | None]) -> list[Any]:
+def _unseen(entries: list[Any], seen: Container[str | None] = ()) -> list[Any]:
     """An entry's `uuid` is its idempotency key; one with none is always new."""
-    new = []
+    new, taken = [], set()
     for entry in entries:
         uuid = _uuid(entry)
-        if not uuid or uuid not in seen:
+        if not uuid or not (uuid in seen or uuid in taken):
             new.append(entry)
-            seen.add(uuid)
+            taken.add(uuid)
     return new
 
 

@@ -257,6 +257,10 @@ class SessionWriter(SessionDetails):
             message_id: The id that adding the message returned.
             message: The new body.
             reason: Why, in the format's words.
+
+        Raises:
+            RefusedError: A framework keeps the session, and its model would not see the change.
+                The same goes for `compact`, `rewind` and `regenerate`.
         """
         arguments.text(message_id, "a message's id")
         arguments.one_of(reason, ReplacementReason, "the reason")

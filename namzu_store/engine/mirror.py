@@ -275,7 +275,8 @@ class Mirror:
         returns = [message.id for message in history if message.id in bodies]
         if kept != present.ids or present.summary.source:
             bare = present._replace(summary=rewinding.NO_SUMMARY)
-            self._keep(bare, kept, goes_back=kept == present.ids[: len(kept)])
+            is_copied = not kept and bool(returns or any(m.origin != "own" for m in history))
+            self._keep(bare, kept, goes_back=kept == present.ids[: len(kept)] and not is_copied)
         for message in history:
             if message.id in bodies and bodies[message.id] != message.body:
                 self.replace(message)

@@ -10,7 +10,8 @@ from typing import NamedTuple
 from namzu_store.engine import annotations
 from namzu_store.engine.finder import Place
 from namzu_store.engine.home import Home
-from namzu_store.log import bundles, disk, hints, layout
+from namzu_store.engine.tenants import Tenant
+from namzu_store.log import bundles, digests, disk, hints, layout
 
 
 class Packed(NamedTuple):
@@ -89,6 +90,10 @@ def install(home: Home, packed: Packed, log: str) -> None:
     project = layout.project_folder(home.path, layout.slug_of(home.relative(log)))
     targets = {layout.session_folder(log) + end: path for end, path in packed.side_files.items()}
     hints.leave(home.path, packed.id, log)
+    state = digests.of(packed.log).state
+    for key in {Tenant(state.tenant_id).session_id(ref.public()) for ref in state.refs}:
+        if key != packed.id:
+            hints.leave_ref(home.path, key)
     for target, path in (targets | {log: packed.log}).items():
         _make_folder_for(target, project)
         try:
