@@ -200,7 +200,7 @@ class Thread:
                 had_keys = self._keys("", parent)
                 record |= _follow(change, records, record, had_keys, now, edits, is_input, settled)
                 recent = _since(records, record["parent"] or record["id"])
-                _go_on(change, _writes_after(recent, record["parent"]), metadata.get("source"))
+                _go_on(change, _writes_after(recent, record["parent"]), metadata.get("source"), now)
                 early[:] = filter(graph_status.halts, _writes_after(recent, record["id"]))
             stored, since = graph_log.channel_fields(channels, base, record["n"])
             change.save(record | stored)
@@ -278,11 +278,12 @@ class Thread:
             self._append([{"dropped": dropped}])
 
 
-def _go_on(change: Change, writes: list[Record], source: str | None) -> None:
-    """A checkpoint ends what its parent had stopped at. New input does so by its prompt."""
-    if source == "loop" and any(map(graph_status.has_failed, writes)):
+def _go_on(change: Change, writes: list[Record], source: str | None, now: Messages) -> None:
+    """A checkpoint ends what its parent had stopped at. New input does so by its prompt, if any."""
+    is_retry = source == "loop" or (source == "input" and not now)
+    if is_retry and any(map(graph_status.has_failed, writes)):
         change.complete()
-    elif source != "input" and any(map(graph_status.halts, writes)):
+    elif source != "input":
         change.resume()
 
 

@@ -3,6 +3,7 @@
 import asyncio
 import operator
 import random
+from contextlib import suppress
 from typing import Annotated, TypedDict
 
 import pytest
@@ -195,6 +196,20 @@ def test_an_error_shows_until_a_retry_succeeds(store, run):
     assert store.get("c1").status == "failed" and "slow" in shown(store, "c1")[-1][1]
     run(graph, None)
     assert (store.get("c1").status, store.get("c1").tokens) == ("idle", 120)
+
+
+def test_a_graph_with_no_messages_shows_how_its_last_run_ended(store):
+    class State(TypedDict):
+        number: int
+
+    def divide(state):
+        return {"number": 6 // state["number"] if state["number"] >= 0 else interrupt("sure?")}
+
+    graph = chain(divide, state=State, saver=NamzuSaver(store))
+    for number, status in [(0, "failed"), (1, "idle"), (-1, "awaiting_hitl"), (1, "idle")]:
+        with suppress(ZeroDivisionError):
+            graph.invoke({"number": number}, THREAD)
+        assert store.get("c1").status == status
 
 
 def test_a_second_question_replaces_the_first_and_a_new_prompt_cancels_it(store):

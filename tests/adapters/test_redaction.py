@@ -10,6 +10,7 @@ import pytest
 from claude_agent_sdk import list_sessions_from_store, project_key_for_directory
 from langgraph.checkpoint.base import empty_checkpoint
 from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
+from langgraph.types import Command, interrupt
 from pydantic_ai.messages import BinaryContent
 
 from namzu_store import NotErasedError
@@ -17,6 +18,7 @@ from namzu_store.adapters.claude_agent import NamzuSessionStore
 from namzu_store.adapters.langgraph import NamzuSaver
 from namzu_store.adapters.openai_agents import NamzuSession
 from namzu_store.format.erasable import why_not
+from tests.adapters.test_graph_sessions import chain, says
 from tests.adapters.test_langgraph import THREAD, echo_graph
 from tests.adapters.test_pydantic_ai import Shop
 from tests.keys import GITHUB
@@ -61,6 +63,20 @@ def test_a_graph_goes_on_with_the_saver_that_had_the_text_cached(store):
     stored = repr([entry.value for entry in store.data(store.sessions()[0].id, "langgraph")])
     runs = re.findall(r"'([A-Za-z0-9+/]{20,}=*)'", stored)
     assert not [run for run in runs if KEY.encode() in base64.b64decode(run + "==")]
+
+
+def test_a_graphs_children_questions_and_errors(store, home):
+    def ask(state):
+        raise ValueError(f"{interrupt({'key': KEY})} {KEY}")
+
+    helper = chain(says(f"found {KEY}"), ask)
+    graph = chain(lambda _: helper.invoke({"messages": [KEY]}), saver=NamzuSaver(store))
+    graph.invoke({"messages": ["go"]}, THREAD)
+    with pytest.raises(ValueError):
+        graph.invoke(Command(resume="yes"), THREAD)
+    store.redact(KEY)
+    assert on_disk(home, KEY[:8]) == [] and len(store.children("t")) == 1
+    graph.invoke({"messages": ["again"]}, THREAD)
 
 
 def put_all(saver, states):
