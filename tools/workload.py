@@ -11,6 +11,7 @@ from unittest.mock import patch
 
 import namzu_store
 from namzu_store import ExternalRef, transfer
+from namzu_store.adapters import Conversation
 from namzu_store.format.ids import UUID_PATTERN
 from namzu_store.log import bundles
 
@@ -159,6 +160,16 @@ def _make_tenant(store, top):
     tenant.memory.create("their note", "text", project="/work")
 
 
+def _converse(store, top):
+    conversation = Conversation(store, "framework", "chat", cwd="/work")
+
+    def plan(change):
+        change.remove([entry.value for entry in change.saved()])
+        change.save(*change.add(["first" if change.is_new else "second"]))
+
+    conversation.write(plan)
+
+
 def _main(call, *arguments, **options):
     return lambda store, top: call(store)(store.id_for(MAIN), *arguments, **options)
 
@@ -185,6 +196,8 @@ OPERATIONS = {
     "note": (None, lambda store, top: store.memory.create("note", "text", project="/work")),
     "rewind": (None, _going_back(lambda session, first: session.rewind(first))),
     "regenerate": (None, _going_back(lambda session, first: session.regenerate(first).cancel())),
+    "start a conversation": (None, _converse),
+    "change a conversation": (_converse, _converse),
     "metadata": (None, _writing(lambda session: session.set_metadata({"plan": "pro"}))),
     "annotate": (_tear_annotations, _main(lambda s: s.annotate, "score", 1)),
     "annotate first": (None, lambda store, top: store.annotate(store.id_for(OTHER), "score", 1)),

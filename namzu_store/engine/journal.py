@@ -147,6 +147,15 @@ class Journal:
                 self._after(error, self._commit)
                 raise
 
+    def take_back(self) -> None:
+        """Undo what the open batch has written."""
+        appender = self.appender
+        self.spill.waiting.clear()
+        if not appender.closed and appender.tip is not appender.committed:
+            self.setbacks += 1
+            appender.cut_back()
+            self._changed()
+
     def disown_turn(self) -> None:
         """Take the running turn as interrupted: nobody is left to end it."""
         self.appender.add((), TurnMark("interrupted", self.mark.id))

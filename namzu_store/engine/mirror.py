@@ -68,7 +68,6 @@ class Mirror:
 
     def rename(self, title: str, derived: bool) -> None:
         if derived:
-            self._flush()
             state = None if self._is_new else self._journal.state()
             if self._is_named or (state and state.set_title and not state.title_is_derived):
                 return

@@ -182,7 +182,7 @@ class Appender:
             if sync:
                 disk.sync(self._fd)
         except OSError:
-            self._cut_back()
+            self.cut_back()
             raise
         self._unwritten, self._writing = (end, bytearray()), False
 
@@ -210,7 +210,7 @@ class Appender:
                 raise self._busy(lease.top(self.folder).holder)
         return written
 
-    def _cut_back(self) -> None:
+    def cut_back(self) -> None:
         """After a failed sync the kernel may have dropped the pages, so they are never reused."""
         end = self.committed.head.end
         self.tip, self._unwritten, self._writing = self.committed, (end, bytearray()), False

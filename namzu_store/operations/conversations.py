@@ -60,7 +60,11 @@ def _open(scope: Scope, address: Address) -> Journal | None:
 
 def _apply(journal: Journal, address: Address, steps: Steps) -> None:
     with journal.batch():
-        steps(Mirror(journal, address.ref.protocol))
+        try:
+            steps(Mirror(journal, address.ref.protocol))
+        except BaseException:  # or the readable copy would have what the state lacks
+            journal.take_back()
+            raise
 
 
 def write(scope: Scope, address: Address, plan: Plan[T]) -> T:

@@ -3,11 +3,19 @@
 import asyncio
 import json
 import random
+from unittest.mock import patch
 
 import pytest
 
 import namzu_store
-from namzu_store import AmbiguousIdError, ExternalRef, RefusedError, ToolResponse
+from namzu_store import (
+    AmbiguousIdError,
+    ExternalRef,
+    InvalidInputError,
+    RefusedError,
+    ToolResponse,
+    values,
+)
 from namzu_store.adapters import Conversation, ReadableMessage
 from tests.support import chat, contents, files_of, on_disk, say, shown
 
@@ -64,6 +72,20 @@ def test_a_plan_that_raises_or_changes_nothing_writes_nothing(store, home, c1):
             else files_of(home) == before[0]
         )
         tell(c1, "hello")
+
+
+def test_a_write_that_is_refused_halfway_leaves_nothing(store, c1):
+    def plan(change):
+        change.remove(ids[1:])
+        change.wait("why")
+        change.save("x" * 2**21)
+
+    ids = tell(c1, "hello", answer("hi"))
+    before = store.files(c1.id).log.read_bytes()
+    with patch.object(values, "MAX_BODY", 2**20), pytest.raises(InvalidInputError, match="limit"):
+        c1.write(plan)
+    assert store.files(c1.id).log.read_bytes() == before and store.get("c1").status == "idle"
+    tell(c1, "more")
 
 
 def test_waiting_is_a_pending_decision_that_an_answer_resolves_and_a_prompt_cancels(store, c1):
