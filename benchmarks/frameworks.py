@@ -2,6 +2,7 @@
 
 import asyncio
 import sqlite3
+from functools import partial
 
 from agents import SQLiteSession
 from langchain_core.messages import AIMessage
@@ -30,29 +31,34 @@ def _at_lengths(bench, *steps):
 
 
 def openai_agents(bench):
+    """A service makes a session object for each request, so each call is timed in a new one too."""
     folder, author = bench.scratch(), Author(1)
     with namzu_store.open(folder / "home") as store, asyncio.Runner() as loop:
-        both = NamzuSession("s", store), SQLiteSession("s", folder / "peer.sqlite")
+        makers = partial(NamzuSession, "s", store), partial(SQLiteSession, "s", folder / "peer")
+        kept = [make() for make in makers]
         items = [
             {"role": "user", "content": author.prose(120)},
             {"role": "assistant", "content": author.prose(320)},
         ]
-        appends = [lambda s=s: loop.run(s.add_items(items)) for s in both]
-        loads = [lambda s=s: loop.run(s.get_items(20)) for s in both]
-        for length in _at_lengths(bench, *appends):
-            agree(*(load() for load in loads))
-            yield Row(
-                f"OpenAI Agents: append, {length}",
-                "its `SQLiteSession`",
-                *medians(10 * bench.runs, *appends),
-                1.5,
-            )
-            yield Row(
-                f"OpenAI Agents: last 20 items, {length}",
-                "its `SQLiteSession`",
-                *medians(10 * bench.runs, *loads),
-                1.5,
-            )
+        work = {
+            "append": lambda session: loop.run(session.add_items(items)),
+            "last 20 items": lambda session: loop.run(session.get_items(20)),
+        }
+
+        def in_a_new_one(action, make):
+            action(session := make())
+            getattr(session, "close", bool)()
+
+        for length in _at_lengths(bench, *(partial(work["append"], one) for one in kept)):
+            agree(*map(work["last 20 items"], kept))
+            for name, action in work.items():
+                for where, both in (
+                    ("", [partial(action, session) for session in kept]),
+                    (" in a new session", [partial(in_a_new_one, action, m) for m in makers]),
+                ):
+                    times = medians(10 * bench.runs, *both)
+                    label = f"OpenAI Agents: {name}{where}, {length}"
+                    yield Row(label, "its `SQLiteSession`", *times, 1.25)
 
 
 class _Graph:
@@ -108,7 +114,7 @@ def langgraph(bench):
                     f"LangGraph: {work}, {length}",
                     "its `SqliteSaver`",
                     *medians(10 * bench.runs, action, peer),
-                    1.5,
+                    1.25,
                 )
     folder, messages = bench.scratch(), 500 if bench.large else 10
     with namzu_store.open(folder / "home") as store:
