@@ -7,7 +7,7 @@ from namzu_store.engine import frameworks, reading
 from namzu_store.engine.journal import Journal
 from namzu_store.engine.mirror import Copy, Mirror
 from namzu_store.engine.scope import Scope
-from namzu_store.errors import RefusedError
+from namzu_store.errors import warn
 from namzu_store.format import drafts, fold, ids, refs, sdk
 from namzu_store.format import records as r
 from namzu_store.format.state import State
@@ -25,13 +25,13 @@ class Carried(NamedTuple):
 
 
 def read(log: LogFile, point: Attribution) -> Carried | None:
-    """None if no framework writes the log."""
+    """None if no framework writes the log, or if its state cannot go with this fork."""
     framework = frameworks.writer_of(log)
     if framework is None:
         return None
     if point.mutations:
-        message = f"{framework} would not see a tool's result that is put into a fork"
-        raise RefusedError(message, reason="framework")
+        _warn_of_plain_fork(framework, "it would not see the tool's result that is put in")
+        return None
     through, states = point.through_seq, list[tuple[int, Any]]()
     kept: set[str] = set()
     contexts: set[str] = set()
@@ -55,7 +55,11 @@ def read(log: LogFile, point: Attribution) -> Carried | None:
             unwanted = left_out.copy()
     if unwanted:
         last_write = [(seq, state) for seq, state in states if seq > through]
-        states[-len(last_write) :] = _without(last_write, unwanted, framework)
+        if (shorter := _without(last_write, unwanted[0])) is None:
+            advice = f"fork at {unwanted[-1]}, the last of them, or at an earlier message"
+            _warn_of_plain_fork(framework, f"it saved that message with later ones; {advice}")
+            return None
+        states[-len(last_write) :] = shorter
     parts: list[tuple[list[Copy], list[Any]]] = []
     slots = fold.fold(record for record in log.records() if record.seq <= through)[::-1]
     for seq, state in [*states, (through + 1, None)]:
@@ -70,25 +74,21 @@ def read(log: LogFile, point: Attribution) -> Carried | None:
     return Carried(framework, parts)
 
 
-def _without(
-    states: list[tuple[int, Any]], left_out: list[str], framework: str
-) -> list[tuple[int, Any]]:
-    """The states of one write, up to the first of its messages that the fork leaves out."""
+def _warn_of_plain_fork(framework: str, why: str) -> None:
+    warn(f"the fork has only the readable messages, and {framework} cannot go on with it: {why}")
+
+
+def _without(states: list[tuple[int, Any]], left_out: str) -> list[tuple[int, Any]] | None:
+    """The states of one write, up to a message that the fork leaves out, if they can be cut."""
     shorter, is_cut = [], False
     for seq, state in states:
         match state:
             case {"items": list(items), "messages": list(messages)}:
                 end = 0 if is_cut else len(items)
-                if left_out[0] in messages:
-                    end, is_cut = messages.index(left_out[0]), True
+                if left_out in messages:
+                    end, is_cut = messages.index(left_out), True
                 shorter.append((seq, state | {"items": items[:end], "messages": messages[:end]}))
-    if is_cut and len(shorter) == len(states):
-        return shorter
-    raise RefusedError(
-        f"{framework} saved that message together with later ones; fork at {left_out[-1]}, the "
-        "last of them, or at an earlier message",
-        reason="framework",
-    )
+    return shorter if is_cut and len(shorter) == len(states) else None
 
 
 def name(scope: Scope, new: NewSession, source: State, framework: str) -> None:

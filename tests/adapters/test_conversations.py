@@ -202,7 +202,7 @@ def test_a_reference_that_was_added_is_honoured_until_it_is_given_up(store, home
 
 
 @pytest.mark.parametrize("prefix", [(), ("app", "user")])
-def test_a_fork_carries_the_state_and_is_named_by_its_id(store, prefix):
+def test_a_fork_carries_the_state_and_is_named_by_its_id(store, prefix, caplog):
     source = Conversation(store, "sixth", (*prefix, "c1") if prefix else "c1")
     first, second = tell(source, "hello", answer("hi"))
     tell(source, "later")
@@ -217,12 +217,13 @@ def test_a_fork_carries_the_state_and_is_named_by_its_id(store, prefix):
         source.name,
         fork.name,
     }
-    with pytest.raises(RefusedError, match=f"fork at {second}"):
-        store.replay.fork("c1", at_message=first)
+    plain = store.replay.fork("c1", at_message=first)
+    assert f"fork at {second}" in caplog.text and store.get(plain).refs == ()
+    assert contents(store.messages(plain)) == ["hello"]
     call = say(None, toolCalls=[{"id": "c", "function": {"name": "f", "arguments": "{}"}}])
     tell(source, call)
-    with pytest.raises(RefusedError, match="would not see"):
-        store.replay.fork("c1", mutations=[ToolResponse("c", "made up")])
+    plain = store.replay.fork("c1", mutations=[ToolResponse("c", "made up")])
+    assert "would not see" in caplog.text and contents(store.messages(plain))[-1] == "made up"
 
 
 def test_a_cold_conversation_is_listed_as_it_is_and_restored_when_it_is_used(store, c1, tmp_path):
