@@ -149,12 +149,16 @@ def _conversation(store):
 def _frameworks(store):
     import asyncio
 
+    from google.adk.events import Event
     from langgraph.checkpoint.base import empty_checkpoint
+    from pydantic_ai.conversation import Conversation
+    from pydantic_ai.messages import ModelRequest
 
-    openai, graph, claude, *_ = (
-        getattr(import_module(f"namzu_store.adapters.{module}"), name)
+    classes = {
+        module: getattr(import_module(f"namzu_store.adapters.{module}"), name)
         for module, name in _ADAPTERS.items()
-    )
+    }
+    openai, graph, claude = (classes[m] for m in ("openai_agents", "langgraph", "claude_agent"))
     asyncio.run(openai("s", store, cwd="/shop").add_items([{"role": "user", "content": "hi"}]))
     key = {"project_key": "p", "session_id": "s"}
     asyncio.run(claude(store, cwd="/shop").append(key, [{"type": "tag", "tag": "hi"}]))
@@ -162,6 +166,22 @@ def _frameworks(store):
     for text in ("a" * 600, "a" * 600 + "hi"):
         config = saver.put(config, empty_checkpoint() | {"channel_values": {"text": text}}, {}, {})
     saver.put_writes(config, [("text", "hi")], "task")
+    said = Conversation(conversation_id="p", messages=[ModelRequest.user_text_prompt("hi")])
+    asyncio.run(classes["pydantic_ai"](store, cwd="/shop").save(said))
+    service = classes["google_adk"](store, cwd="/shop")
+    visit = asyncio.run(service.create_session(app_name="shop", user_id="u", session_id="g"))
+    state = {"step": 1, "user:size": 9, "app:open": True}
+    asyncio.run(service.append_event(visit, Event(author="user", message="hi", state=state)))
+
+
+def _edited(store):
+    with store.create_session("/shop") as session:
+        session.add_message("my key is hunter2-Xk29")
+        session.rewind(session.add_message("a typo"))
+        answer = session.add_message({"role": "assistant", "content": "one"})
+        with session.regenerate(answer, model="m") as turn:
+            turn.add_message({"role": "assistant", "content": "two"})
+    store.redact("hunter2-Xk29")
 
 
 def _imported(store):
@@ -198,6 +218,7 @@ def write_home(folder):
         fork = view.replay.fork(main, "latest")
         view.delegation.link(main, fork)
         bundle = view.archive.put(fork, top / "cold")
+        _edited(store)
         _frameworks(store)
         _imported(store)
     for file in [*top.rglob("lease*.json"), *top.glob("home/index.*")]:

@@ -16,7 +16,6 @@ from tests import format_checker
 from tools import snapshot
 
 VERSIONS = sorted(folder for folder in snapshot.KEPT.iterdir() if folder.is_dir())
-NEWER_THAN_THE_KEPT = {"metadata", "annotation"}  # empty this when the next home is kept
 
 
 def test_nothing_was_taken_out_of_the_public_surface():
@@ -64,6 +63,21 @@ def test_a_kept_home_opens_whole_and_can_be_written_to(kept, tmp_path):
     format_checker.check_home(tmp_path / "kept")
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("kept", VERSIONS[3:], ids=lambda folder: folder.name)
+def test_a_kept_home_has_what_the_later_adapters_stored(kept, tmp_path):
+    from namzu_store.adapters.google_adk import NamzuSessionService
+    from namzu_store.adapters.pydantic_ai import NamzuConversationStore
+
+    with namzu_store.open(shutil.copytree(kept / "home", tmp_path / "kept")) as store:
+        (message,) = asyncio.run(NamzuConversationStore(store).load("p")).messages
+        assert message.parts[0].content == "hi"
+        name = {"app_name": "shop", "user_id": "u", "session_id": "g"}
+        visit = asyncio.run(NamzuSessionService(store).get_session(**name))
+        assert visit.state == {"step": 1, "user:size": 9, "app:open": True}
+        assert [event.content.parts[0].text for event in visit.events] == ["hi"]
+
+
 def test_the_newest_kept_home_has_every_kind_of_record():
     files = [
         file
@@ -75,5 +89,5 @@ def test_the_newest_kept_home_has_every_kind_of_record():
         r["type"] for r in records
     } == format_checker.IN_TURN.keys() | format_checker.ANYWHERE.keys()
     assert {r["action"] for r in records if "action" in r} == {
-        facts.ACTION_PREFIX + kind for kind in facts.SCHEMAS.keys() - NEWER_THAN_THE_KEPT
+        facts.ACTION_PREFIX + kind for kind in facts.SCHEMAS
     }
