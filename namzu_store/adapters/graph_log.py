@@ -5,7 +5,9 @@ Each holds one change: a checkpoint, a task's writes, or checkpoints that were d
 nothing about a checkpoint lies behind a change whose `high` is lower than its id.
 
 The other fields are for the readable copy. A root's checkpoint has `context`, the number of its
-messages, if the copy has just those under their keys. `subgraphs.py` writes and reads the rest.
+messages, if the copy has just those under their keys. One that `update_state` made of a stopped
+run has `stopped`, the checkpoint whose writes say why. From a task's interrupt or error to the
+root's next checkpoint, each change has `halted`. `subgraphs.py` writes and reads the rest.
 """
 
 from base64 import b64decode, b64encode
@@ -51,8 +53,18 @@ class Found(Struct):
     writes: list[Record] = []
 
 
+def is_root_checkpoint(change: Record) -> bool:
+    return "token" in change and not change["ns"]
+
+
+def written(change: Record, channel: str) -> list[Typed]:
+    return [unpack(value) for _, name, value in change["writes"] if name == channel]
+
+
 def stamped(last: Record | None, change: Record) -> Record:
     before = last or {"n": 0, "high": ""}
+    if "halted" in before and not is_root_checkpoint(change):
+        change = change | {"halted": True}
     return change | {"n": before["n"] + 1, "high": max(before["high"], change.get("id", ""))}
 
 

@@ -212,9 +212,10 @@ class NamzuSaver(BaseCheckpointSaver[str]):
             source_thread_id: The thread to copy.
             target_thread_id: The thread that gets the copy.
         """
-        records = builtins.list(self._thread(source_thread_id).records())[::-1]
+        source = self._thread(source_thread_id)
+        records = builtins.list(source.records())[::-1]
         if records and source_thread_id != target_thread_id:
-            self._thread(target_thread_id).copy(records)
+            self._thread(target_thread_id).copy(records, source.title())
 
     def delete_for_runs(self, run_ids: Sequence[str]) -> None:
         """Drop the checkpoints of some runs, in all threads but cold ones. No space is freed.

@@ -11,8 +11,9 @@ from langchain_core.messages import AIMessage, HumanMessage, RemoveMessage
 from langchain_core.tools import tool
 from langgraph.checkpoint.base import empty_checkpoint
 from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
+from langgraph.func import entrypoint, task
 from langgraph.graph import END, START, MessagesState, StateGraph
-from langgraph.graph.message import REMOVE_ALL_MESSAGES
+from langgraph.graph.message import REMOVE_ALL_MESSAGES, add_messages
 from langgraph.prebuilt import ToolNode, tools_condition
 from langgraph.types import Command, Send, interrupt
 
@@ -325,3 +326,123 @@ def test_a_cold_thread_stays_out_of_a_listing_and_comes_back_for_its_user(store,
     assert list(saver.list(None)) == [] and store.get("c1").status == "archived"
     assert len(graph.invoke({"messages": ["Back."]}, THREAD)["messages"]) == 4
     assert len(list(saver.list(None, limit=-1))) == 6
+
+
+@pytest.mark.parametrize("edit", ["call", "note"])
+def test_a_thread_still_waits_after_an_update_and_so_does_its_copy(store, edit):
+    saver = NamzuSaver(store)
+    graph = agent("a", refund).compile(saver)
+    call = graph.invoke({"messages": ["Refund it."]}, THREAD)["messages"][-1]
+    changed = call.model_copy(update={"content": "Checked."} if edit == "call" else {})
+    graph.update_state(THREAD, {"messages": [changed]})
+    saver.copy_thread("c1", "copy")
+    assert graph.get_state(THREAD).next == ("tools",)
+    assert {(s.status, s.title) for s in store.sessions()} == {("awaiting_hitl", "Refund it.")}
+    for name in ("c1", "copy"):
+        config = {"configurable": {"thread_id": name}}
+        graph.invoke(Command(resume="ops"), config)
+        assert store.get(name).status == "idle" and agrees(store, graph, config)
+    assert by_model(store) == {"a": 360} and store.replay.pending_decisions() == []
+
+
+def test_an_update_that_leaves_nothing_to_run_ends_the_wait(store):
+    graph = chain(lambda state: interrupt("sure?"), saver=NamzuSaver(store))
+    graph.invoke({"messages": ["Go."]}, THREAD)
+    graph.update_state(THREAD, {"messages": [AIMessage("By hand.")]}, as_node="n0")
+    assert (graph.get_state(THREAD).next, store.get("c1").status) == ((), "idle")
+
+
+@pytest.mark.parametrize("has_ids", [False, True])
+def test_history_that_a_subgraph_hands_back_to_an_appending_reducer_counts_once(store, has_ids):
+    class State(TypedDict):
+        messages: Annotated[list, operator.add]
+
+    calls = []
+
+    def reply(state):
+        calls.append(name := f"answer {len(calls)}")
+        return {"messages": [answer(name, id=name if has_ids else None)]}
+
+    graph = chain(chain(reply, state=State), reply, state=State, saver=NamzuSaver(store))
+    for number in range(3):
+        graph.invoke({"messages": [HumanMessage(f"prompt {number}")]}, THREAD)
+    assert [(row.turns, row.tokens) for row in store.stats()] == [(3, 720)]
+    assert agrees(store, graph)
+
+
+def test_an_entrypoint_counts_its_answers_and_only_grows(store):
+    @task
+    def think(messages):
+        return answer(f"answer {len(messages)}")
+
+    @entrypoint(checkpointer=NamzuSaver(store))
+    def chat(messages, *, previous):
+        messages = add_messages(previous or [], messages)
+        return add_messages(messages, think(messages).result())
+
+    for prompt in ("One.", "Two."):
+        chat.invoke([HumanMessage(prompt)], THREAD)
+    session = store.get("c1")
+    assert (session.title, session.turns, session.tokens) == ("One.", 2, 240)
+    assert [text for _, text in shown(store, "c1")] == ["One.", "answer 1", "Two.", "answer 3"]
+
+
+@pytest.mark.parametrize("is_subgraph", [False, True])
+def test_an_answer_that_takes_the_id_of_another_is_a_call_and_an_edit_is_none(store, is_subgraph):
+    def draft(number):
+        reply = answer(f"draft {number}", id="a")
+        reply.response_metadata["id"] = f"response-{number}"
+        return lambda state: {"messages": [reply]}
+
+    def polish(state):
+        return {"messages": [state["messages"][-1].model_copy(update={"content": "polished"})]}
+
+    nodes = [draft(1), draft(2), polish]
+    graph = chain(*([chain(*nodes)] if is_subgraph else nodes), saver=NamzuSaver(store))
+    graph.invoke({"messages": ["Go."]}, THREAD)
+    assert by_model(store) == {"m": 240} and agrees(store, graph)
+
+
+@pytest.mark.parametrize("halt", ["awaiting_hitl", "failed"])
+@pytest.mark.parametrize("is_first", [False, True])
+def test_an_answer_counts_while_the_node_beside_it_waits_or_has_failed(store, halt, is_first):
+    errors = [TimeoutError("slow")]
+
+    def stop(state):
+        if halt == "awaiting_hitl":
+            interrupt("sure?")
+        elif errors:
+            raise errors.pop()
+
+    builder = StateGraph(MessagesState)
+    builder.add_node("a" if is_first else "z", stop).add_node("reply", says("hi"))
+    for name in builder.nodes:
+        builder.add_edge(START, name)
+    graph, config = builder.compile(NamzuSaver(store)), THREAD | {"max_concurrency": 1}
+    with suppress(TimeoutError):
+        graph.invoke({"messages": ["Go."]}, config)
+    answers = len(graph.get_state(THREAD).values["messages"]) - 1
+    assert (store.get("c1").status, store.get("c1").tokens) == (halt, 120 * answers)
+    graph.invoke(None if halt == "failed" else Command(resume="yes"), config)
+    assert (store.get("c1").status, store.get("c1").tokens) == ("idle", 120)
+    assert agrees(store, graph)
+
+
+def test_an_answer_that_comes_with_a_command_is_history(store):
+    graph = chain(lambda state: interrupt("sure?") and None, says("ok"), saver=NamzuSaver(store))
+    graph.invoke({"messages": ["Go."]}, THREAD)
+    graph.invoke(Command(resume="yes", update={"messages": [answer("paid")]}), THREAD)
+    assert store.get("c1").tokens == 120 and agrees(store, graph)
+
+
+def test_subgraphs_that_one_node_calls_in_turn_are_siblings(store):
+    helper = chain(says("done", "helper"))
+
+    def delegate(state):
+        for name in "abc":
+            helper.invoke({"messages": [name]})
+
+    chain(delegate, saver=NamzuSaver(store)).invoke({"messages": ["Go."]}, THREAD)
+    children = store.children("c1")
+    assert sorted((c.title, c.edge.description) for c in children) == [(n, "n0") for n in "abc"]
+    assert by_model(store) == {"helper": 360}
