@@ -12,6 +12,7 @@ from agents import (
     RunContextWrapper,
     RunErrorDetails,
     RunHooks,
+    Tool,
     Usage,
 )
 from agents.models import get_default_model
@@ -140,3 +141,10 @@ class Hooks(RunHooks[Any]):
         if response.usage.total_tokens:
             answer = response.usage, model_of(agent, self._config)
             await store(self._conversation, context.usage, [answer])
+
+    async def on_tool_end(
+        self, context: RunContextWrapper[Any], agent: Agent[Any], tool: Tool, result: object
+    ) -> None:
+        """The tool may be an agent, and the run may end with no other call of a model."""
+        if len(context.usage.request_usage_entries) > (_progress(context.usage).counted or 0):
+            await store(self._conversation, context.usage, [])

@@ -12,7 +12,7 @@ from namzu_store.api.writer import checked_call
 from namzu_store.dialects import foreign, text
 from namzu_store.engine import reading
 from namzu_store.engine.finder import Finder, Place
-from namzu_store.engine.mirror import Copy, Mirror
+from namzu_store.engine.mirror import Call, Copy, Mirror
 from namzu_store.errors import InvalidInputError, NotFoundError
 from namzu_store.format import drafts, ids, refs
 from namzu_store.model import DataEntry, ExternalRef, Message, PathLike, RequestType, Session
@@ -23,6 +23,7 @@ from namzu_store.waiting import is_cancellation
 T = TypeVar("T")
 
 _MAX_REQUEST = 1 << 20
+_USAGE = tuple(checked_call.__kwdefaults__ or ())
 
 
 class ReadableMessage(NamedTuple):
@@ -52,6 +53,12 @@ def _message_id(given: str) -> str:
     return ids.id_of_name(arguments.text(given, "a message's id"), "message")
 
 
+def _call(usage: Mapping[str, Any]) -> Call:
+    if unknown := [key for key in usage if key not in _USAGE]:
+        raise InvalidInputError(f"usage has no {unknown[0]!r:.60}: use {', '.join(_USAGE)}")
+    return checked_call(**usage)
+
+
 def _copy(given: ReadableMessage | Message) -> Copy:
     message = given if isinstance(given, ReadableMessage) else ReadableMessage(given)
     body, model = drafts.as_body(message.body), message.model
@@ -60,7 +67,7 @@ def _copy(given: ReadableMessage | Message) -> Copy:
         body,
         text.is_prompt(body) if message.is_prompt is None else message.is_prompt,
         model and values.label(model, "a model's name", 256),
-        [checked_call(**{"model": model, **call}) for call in message.usage],
+        [_call({"model": model, **call}) for call in message.usage],
         "repeat" if message.is_repeat else "inherited" if message.inherited else "own",
     )
 
@@ -167,7 +174,7 @@ class Change:
         Args:
             **call: The arguments of `SessionWriter.add_usage`.
         """
-        self._steps.append(partial(Mirror.spend, call=checked_call(**call)))
+        self._steps.append(partial(Mirror.spend, call=_call(call)))
 
     def wait(self, reason: str, request: Mapping[str, Any] | None = None) -> None:
         """Show the last turn as waiting for a person, with a pending decision.

@@ -156,7 +156,8 @@ def tool_results(body: Body) -> list[tuple[str, Any, bool]]:
     """The (call id, result, is_error) of each call that a message answers."""
     call_id = body.get("toolCallId") or body.get("tool_call_id")
     if isinstance(call_id, str):
-        return [(call_id, body.get("content"), body.get("isError") is True)]
+        has_failed = body.get("isError", body.get("is_error")) is True
+        return [(call_id, body.get("content"), has_failed)]
     if type(body.get("content")) is str:
         return []
     return [

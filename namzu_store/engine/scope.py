@@ -15,7 +15,9 @@ from namzu_store.errors import AmbiguousIdError, InvalidInputError, NotFoundErro
 from namzu_store.format import ids, refs
 from namzu_store.index.query import listing
 from namzu_store.log import disk, layout
-from namzu_store.model import ExternalRef
+from namzu_store.model import ExternalRef, Session
+
+_SHORTEST_PART = 6
 
 
 class Scope(NamedTuple):
@@ -54,16 +56,35 @@ class Scope(NamedTuple):
                 return named
             is_hex = re.fullmatch("[0-9a-fA-F-]{1,35}", given)
             own = listing.ids_like(db, given.lower(), tenant_id) if is_hex else []
+            # "12" is far likelier to mean a conversation that is gone than this one.
+            if len(own) == 1 and len(given) < _SHORTEST_PART and _has_own_name(get(db, own[0])):
+                return []
             return own or listing.imported_like(db, given, tenant_id)
+
+        def get(db: apsw.Connection, session_id: str) -> Session | None:
+            return listing.get(db, self.home.path, session_id)
 
         # A writer asks for the id of each new reference, and must not wait for the index.
         index, is_empty = self.home.index, not os.path.isdir(f"{self.home.path}/{layout.PROJECTS}")
         is_writers = ids.is_uuid(given) and (ids.is_derived(given) or is_empty)
         candidates = (index.peek(look) or []) if is_writers else index.query(look)
         if len(candidates) > 1:
-            message = f"{given!r} fits several sessions: {', '.join(candidates)}"
+            known = index.peek(lambda db: [_told_apart(key, get(db, key)) for key in candidates])
+            message = f"{given!r} fits several sessions: {', '.join(known or candidates)}"
             raise AmbiguousIdError(message, candidates=candidates)
         return candidates[0] if candidates else None
+
+
+def _has_own_name(session: Session | None) -> bool:
+    """Whether a framework keeps it, so that people call it by the framework's id."""
+    if session is None or session.agent in PROGRAMS:
+        return False
+    return any(ref.protocol == session.agent for ref in session.refs)
+
+
+def _told_apart(session_id: str, session: Session | None) -> str:
+    facts = [session.agent, session.tenant and f"tenant {session.tenant}"] if session else []
+    return f"{session_id} ({', '.join(filter(None, facts))})" if any(facts) else session_id
 
 
 def _tenant_of(place: Place) -> str | None:

@@ -1,5 +1,6 @@
 """The fork of a framework's conversation, with the state that the framework goes on from."""
 
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 from namzu_store.dialects import text
@@ -18,10 +19,14 @@ from namzu_store.operations.create import NewSession
 
 
 class Carried(NamedTuple):
-    """Each state comes after the messages that were saved with it, under their old ids."""
+    """Each state comes after the messages that were saved with it, under their old ids.
+
+    `waits` are the reason and the request of each decision that the last state waits for.
+    """
 
     framework: str
     parts: list[tuple[list[Copy], list[Any]]]
+    waits: list[tuple[str, dict[str, Any]]]
 
 
 def read(log: LogFile, point: Attribution) -> Carried | None:
@@ -71,7 +76,20 @@ def read(log: LogFile, point: Attribution) -> Carried | None:
                 is_prompt = text.is_prompt(body) and key not in contexts
                 copies.append(Copy(key, body, is_prompt, origin="inherited"))
         parts.append((copies, [state] if len(parts) < len(states) else []))
-    return Carried(framework, parts)
+    waits = _waits(log, states[-1][0]) if states and not unwanted else []
+    return Carried(framework, parts, waits)
+
+
+def _waits(log: LogFile, through: int) -> list[tuple[str, dict[str, Any]]]:
+    reason, requests = "", dict[str, dict[str, Any]]()
+    for record in takewhile(lambda record: record.seq <= through, log.records()):
+        if isinstance(record, r.TurnPaused):
+            reason = record.reason
+        elif isinstance(record, r.DecisionRequested):
+            requests[record.decision_id] = record.request
+        elif isinstance(record, r.TurnResuming | r.TurnCompleted | r.TurnFailed):
+            requests.clear()
+    return [(reason, request) for request in requests.values()]
 
 
 def _warn_of_plain_fork(framework: str, why: str) -> None:
@@ -104,8 +122,13 @@ def name(scope: Scope, new: NewSession, source: State, framework: str) -> None:
 
 
 def write(journal: Journal, carried: Carried, model: str | None) -> None:
+    last = Mirror(journal, carried.framework)
     for copies, states in carried.parts:
         mirror = Mirror(journal, carried.framework)
+        last = mirror if copies else last  # a wait begins with the last message
         for copy in copies:
             mirror.add(copy._replace(model=model))
         mirror.finish(states)
+    for reason, request in carried.waits:
+        last.wait(reason, request)
+    last.finish([])

@@ -253,3 +253,43 @@ def test_an_id_of_any_protocol_names_a_session_if_it_is_the_only_one(store, home
     chat(store, ref=ExternalRef("web", "17"))
     with pytest.raises(AmbiguousIdError):
         store.get("17")
+
+
+def test_a_short_number_never_names_a_conversation_by_the_end_of_its_id(store, c1):
+    tell(c1, "hello")
+    assert (store.delete(c1.id[-2:]), store.get(c1.id[:5])) == ([], None)
+    assert store.get(c1.id[-6:]).id == c1.id
+
+
+def test_a_name_that_fits_several_says_whose_they_are(store, c1):
+    tell(c1, "hello")
+    tell(Conversation(store.for_tenant("acme"), "seventh", "c1"), "hello")
+    with pytest.raises(AmbiguousIdError, match=r"\(seventh, tenant acme\)"):
+        store.get("c1")
+
+
+def test_a_fork_waits_where_its_source_did(store, c1):
+    tell(c1, "hello", answer("hi"))
+    asking = c1.write(
+        lambda c: (c.add(["again"]), c.wait("approval", {"question": "may I?"}), c.save("asked"))
+    )[0][0]
+    tell(c1, answer("done"))
+    fork_id = store.replay.fork("c1", at_message=asking)
+    (decision,) = store.replay.pending_decisions()
+    assert (decision.session_id, decision.request["question"]) == (fork_id, "may I?")
+    assert store.get(store.replay.fork("c1")).status == "idle"
+    tell(Conversation(store, "sixth", fork_id), answer("done too"))
+    assert contents(store.messages(fork_id)) == ["hello", "hi", "again", "done too"]
+    assert (store.get(fork_id).status, store.get(fork_id).tokens) == ("idle", 10)
+
+
+def test_usage_with_a_vendors_names_is_refused_with_the_right_ones(c1):
+    with pytest.raises(InvalidInputError, match="no 'input_tokens': use prompt_tokens"):
+        tell(c1, ReadableMessage(say("hi"), usage=[{"input_tokens": 5}]))
+
+
+@pytest.mark.parametrize("flag", ["isError", "is_error"])
+def test_a_tools_message_tells_of_its_failure(store, c1, flag):
+    call = say(None, tool_calls=[{"id": "c", "function": {"name": "f", "arguments": "{}"}}])
+    tell(c1, "hello", call, {"role": "tool", "tool_call_id": "c", "content": "no", flag: True})
+    assert (store.stats()[0].tool_calls, store.stats()[0].tool_errors) == (1, 1)

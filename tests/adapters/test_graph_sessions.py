@@ -446,3 +446,13 @@ def test_subgraphs_that_one_node_calls_in_turn_are_siblings(store):
     children = store.children("c1")
     assert sorted((c.title, c.edge.description) for c in children) == [(n, "n0") for n in "abc"]
     assert by_model(store) == {"helper": 360}
+
+
+def test_a_fork_of_a_waiting_thread_waits_and_takes_its_own_answer(store):
+    graph = agent("a", refund).compile(NamzuSaver(store))
+    graph.invoke({"messages": ["Refund it."]}, THREAD)
+    config = {"configurable": {"thread_id": (fork_id := store.replay.fork("c1"))}}
+    assert graph.get_state(config).interrupts and store.get(fork_id).status == "awaiting_hitl"
+    graph.invoke(Command(resume="ops"), config)
+    assert [store.get(name).status for name in ("c1", fork_id)] == ["awaiting_hitl", "idle"]
+    assert agrees(store, graph, config)

@@ -265,3 +265,16 @@ def test_a_patch_can_be_searched_and_its_failure_shows(store):
     ]
     asyncio.run(NamzuSession("c1", store).add_items(items))
     assert store.search("zebrafish") and store.stats("tool")[0].tool_errors == 1
+
+
+def test_an_agent_that_runs_as_the_last_tool_counts(store):
+    helper = Agent("helper", model=scripted("other", 7, [assistant_message("helped")]))
+    front = Agent(
+        "front",
+        model=scripted("m", 10, [function_call("help", {"input": "x"}, call_id="h")]),
+        tools=[helper.as_tool("help", "Helps.")],
+        tool_use_behavior="stop_on_first_tool",
+    )
+    session = NamzuSession("c1", store)
+    asyncio.run(run(front, "Go.", session, hooks=session.hooks()))
+    assert by_model(store) == {"m": 10, "unknown": 7}
