@@ -49,8 +49,8 @@ _SHAPES = bytes(
     for c in map(chr, range(256))
 )  # fmt: skip
 _ONLY_WORDS = bytes(shape if shape == ord(" ") else byte for byte, shape in enumerate(_SHAPES))
-# In those shapes: from a hump to its word's end. To begin with a literal makes the scan fast.
-_FROM_HUMP = re.compile(rb"A(?:(?<=aA)|(?<=0A)a|(?<=AA)aa)[aA0]*")
+# In those shapes: the end of a word with a hump. To begin with a literal makes the scan fast.
+_FROM_HUMP = re.compile(rb"A(?<!AA)(?:(?<=aA)|(?<=0A)a|A++aa)[aA0]*")
 
 
 class _Table(dict[int, str]):
