@@ -7,15 +7,20 @@ from datetime import datetime
 from itertools import tee
 from typing import Any
 
-from claude_agent_sdk import (
-    SessionKey,
-    SessionListSubkeysKey,
-    SessionStore,
-    SessionStoreEntry,
-    SessionStoreListEntry,
-    SessionSummaryEntry,
-    fold_session_summary,
-)
+from namzu_store.adapters import extras
+
+try:
+    from claude_agent_sdk import (
+        SessionKey,
+        SessionListSubkeysKey,
+        SessionStore,
+        SessionStoreEntry,
+        SessionStoreListEntry,
+        SessionSummaryEntry,
+        fold_session_summary,
+    )
+except ModuleNotFoundError as error:
+    raise extras.missing("claude-agent", error) from error
 
 from namzu_store import View, aio, awaiting
 from namzu_store.adapters import Change, Conversation, arguments, awaited, claude_lines

@@ -8,6 +8,8 @@ from functools import cache, partial
 from itertools import chain
 from typing import Any
 
+from namzu_store.adapters import extras
+
 try:
     from google.adk.errors import StaleSessionError
     from google.adk.errors.already_exists_error import AlreadyExistsError
@@ -19,9 +21,7 @@ try:
     from google.adk.sessions import BaseSessionService, Session, State
     from google.adk.sessions.base_session_service import GetSessionConfig, ListSessionsResponse
 except ModuleNotFoundError as error:
-    raise ModuleNotFoundError(
-        f"{error}. Install the extra: pip install 'namzu-store[google-adk]'", name=error.name
-    ) from error
+    raise extras.missing("google-adk", error) from error
 
 from namzu_store import DamagedDataError, InvalidInputError, View, aio
 from namzu_store.adapters import (

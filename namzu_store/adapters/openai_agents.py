@@ -10,17 +10,22 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Any
 
-from agents import (
-    AgentsException,
-    RunConfig,
-    RunContextWrapper,
-    RunErrorDetails,
-    RunHooks,
-    TResponseInputItem,
-)
-from agents.memory import SessionABC, SessionSettings
-from agents.memory.session_settings import coerce_session_settings
-from agents.result import RunResultBase
+from namzu_store.adapters import extras
+
+try:
+    from agents import (
+        AgentsException,
+        RunConfig,
+        RunContextWrapper,
+        RunErrorDetails,
+        RunHooks,
+        TResponseInputItem,
+    )
+    from agents.memory import SessionABC, SessionSettings
+    from agents.memory.session_settings import coerce_session_settings
+    from agents.result import RunResultBase
+except ModuleNotFoundError as error:
+    raise extras.missing("openai-agents", error) from error
 
 from namzu_store import DataEntry, View, aio, awaiting
 from namzu_store.adapters import (

@@ -15,6 +15,7 @@ from namzu_store.adapters import (
     Conversation,
     arguments,
     awaited,
+    extras,
     pydantic_copy,
     pydantic_log,
 )
@@ -33,9 +34,7 @@ try:
     )
     from pydantic_ai.messages import ModelMessagesTypeAdapter
 except ModuleNotFoundError as error:
-    raise ModuleNotFoundError(
-        f"{error}. Install the extra: pip install 'namzu-store[pydantic-ai]'", name=error.name
-    ) from error
+    raise extras.missing("pydantic-ai", error) from error
 
 PROTOCOL = "pydantic-ai"
 _SCOPE = "conversation_scope"

@@ -2,13 +2,12 @@
 
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import click
 
-from namzu_store import Progress
 from namzu_store.render.text import flat, harmless, json_line
 
 
@@ -52,7 +51,7 @@ def confirm(question: str, yes: bool) -> None:
 
 
 @contextmanager
-def progress_bar(label: str) -> Iterator[Progress | None]:
+def progress_bar(label: str) -> Iterator[Callable[[int, int], None] | None]:
     """Shown only on a terminal, and only once there is work."""
     with ExitStack() as stack:
         bars: list[Any] = []

@@ -117,20 +117,22 @@ class Journals:
     def _resumed(self, appender: Appender) -> Journal:
         ending = self._endings.pop(appender.path, None)
         if ending is None or ending.signature != scan.signature_of(appender.path):
-            ending = self._read_ending(appender.path)
+            ending = self._read_ending(appender.path, ending)
         appender.session_id = ending.session_id
         appender.start_at(Tip(ending.head, ending.mark))
         shared = self._batching, self._remember
         return Journal(self._home, appender, ending.tenant_id, *shared, ending.settled_at)
 
-    def _read_ending(self, path: str) -> Ending:
-        """Of a long log only the end is read, though the index may know of a break further up."""
+    def _read_ending(self, path: str, outdated: Ending | None) -> Ending:
+        """Only what is new, or a long log's end, is read. The index may know of an older break."""
         with LogFile(path) as log:
             name, signature = layout.relative(self._home, path), log.stamp.signature
+            if self._index.peek(lambda db: catalogue.damaged_signature(db, name)) == signature:
+                raise log.first_damage()
+            if outdated and log.stamp.size <= outdated.head.end:  # it changed, and did not grow
+                digests.forget(path)
             if log.stamp.size <= CHECKED_WHOLE_UP_TO:
                 digests.of(path).whole()
-            elif self._index.peek(lambda db: catalogue.damaged_signature(db, name)) == signature:
-                raise log.first_damage()
             return endings.read(log)
 
     def _remember(self, path: str, ending: Ending) -> None:

@@ -91,3 +91,8 @@ def of(path: str) -> Digest:
     with digest.guard:
         digest.catch_up()
     return digest
+
+
+def forget(path: str) -> None:
+    with _guard:
+        _recent.pop(path, None)

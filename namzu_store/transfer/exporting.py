@@ -85,7 +85,7 @@ def export_parquet(
         from namzu_store.transfer.exporters import parquet
     except ModuleNotFoundError as error:
         raise NamzuError(
-            f"Parquet needs namzu-store's parquet extra, or pyarrow: {error}"
+            f"{error}. Install the extra: pip install 'namzu-store[parquet]'"
         ) from None
     name = layout.segment(machine or os.uname().nodename, "the machine's name")
     return parquet.export(store, target, name, Screen(redact=redact))

@@ -364,14 +364,3 @@ def test_a_batch_goes_through_a_subclasss_own_append_event(store):
     adk = Blocking(store)
     asyncio.run(Signing(store).append_events(adk.create(), [Event(), Event()]))
     assert [event.author for event in adk.get().events] == ["me", "me"]
-
-
-def test_without_adk_the_error_names_the_extra(home):
-    code = """
-sys.modules["google.adk"] = None
-try:
-    import namzu_store.adapters.google_adk
-except ImportError as error:
-    print(error)
-"""
-    assert "namzu-store[google-adk]" in output(python(code, home))

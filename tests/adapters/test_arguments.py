@@ -1,4 +1,6 @@
 import asyncio
+import subprocess
+import sys
 
 import pytest
 
@@ -30,3 +32,20 @@ def test_an_argument_of_the_wrong_type_is_refused_by_name(store, name):
     with pytest.raises(InvalidInputError, match=f"^{name}"):
         CALLS[name](store)
     assert store.sessions() == []
+
+
+@pytest.mark.parametrize(
+    ("adapter", "needed"),
+    [
+        ("openai_agents", "agents"),
+        ("langgraph", "langchain_core"),
+        ("claude_agent", "claude_agent_sdk"),
+        ("pydantic_ai", "pydantic"),
+        ("google_adk", "google.adk"),
+    ],
+)
+def test_without_its_framework_an_adapter_names_its_extra(adapter, needed):
+    code = f"import sys; sys.modules[{needed!r}] = None; import namzu_store.adapters.{adapter}"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    advice = f"pip install 'namzu-store[{adapter.replace('_', '-')}]'"
+    assert done.stderr.splitlines()[-1].endswith(advice)

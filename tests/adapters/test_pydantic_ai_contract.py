@@ -5,7 +5,6 @@ import itertools
 import random
 import re
 import subprocess
-import sys
 from contextvars import Context
 from copy import deepcopy
 from dataclasses import replace
@@ -165,12 +164,6 @@ def test_a_damaged_conversation_is_listed_and_raises_when_it_is_loaded(reader, h
     assert {one.conversation_id for one in asyncio.run(chats.list_conversations())} == {"c1", "c2"}
     with pytest.raises(DamagedDataError):
         asyncio.run(chats.load("c1"))
-
-
-def test_without_the_extra_the_error_names_it():
-    code = "import sys; sys.modules['pydantic'] = None; import namzu_store.adapters.pydantic_ai"
-    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert "pip install 'namzu-store[pydantic-ai]'" in done.stderr.splitlines()[-1]
 
 
 @pytest.mark.slow

@@ -1,7 +1,10 @@
 """One writer a session, with real processes."""
 
+import time
+
 import pytest
 
+import namzu_store
 from namzu_store import ClosedError, SessionBusyError
 from tests.support import chat, contents, output, python
 
@@ -41,3 +44,24 @@ print(session.id)
 """
     (id,) = {output(process) for process in [python(code, home) for _ in range(8)]}
     assert len(set(contents(store.messages(id)))) == 200 and len(store.sessions()) == 1
+
+
+@pytest.mark.parametrize("is_indexed", [False, True])
+def test_a_worker_that_knew_a_log_refuses_it_once_it_was_edited(home, store, is_indexed):
+    def say(view, text):
+        with view.get_or_create(namzu_store.ExternalRef("web", "1")) as session:
+            session.add_message(text)
+        return store.files(session.id).log
+
+    say(store, "hello")
+    log = say(store, "more")
+    if is_indexed:  # then it has grown since this store wrote to it
+        with namzu_store.open(home) as other:
+            say(other, "from another worker")
+    time.sleep(0.02)  # file times move in ticks
+    with open(log, "r+b") as file:
+        file.write(log.read_bytes().replace(b'"content":"hello"', b'"content":"jello"'))
+    if is_indexed:
+        store.sync()
+    with pytest.raises(namzu_store.DamagedDataError):
+        say(store, "later")

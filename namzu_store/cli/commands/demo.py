@@ -2,12 +2,13 @@
 
 import shlex
 import tempfile
+from importlib import import_module
 
 import click
 
 import namzu_store
 from namzu_store import Store
-from namzu_store.cli import terminal
+from namzu_store.cli import extras, terminal
 from namzu_store.cli.hits import print_hits
 from namzu_store.cli.listings import SHORT_ID, print_sessions, print_tree
 from namzu_store.cli.options import json_option, open_option, port_option
@@ -46,6 +47,9 @@ def demo(settings: Settings, serve: bool, port: int | None, opens: bool, as_json
 
     if serve and as_json:
         raise click.UsageError("--serve prints a URL, and takes no --json")
+    if serve:
+        with extras.needing("web"):  # before there is a folder to leave behind
+            import_module("namzu_store.web.server")
     home = tempfile.mkdtemp(prefix="namzu-demo-")
     command = f"namzu-index --home {shlex.quote(home)}"
     with namzu_store.open(home, f"{home}/index.sqlite", durability="process") as store:

@@ -53,8 +53,10 @@ def export(
             "a bundle is a copy byte for byte, so --redact cannot mask it; use --format json --tree"
         )
     if format_ in ("bundle", "parquet"):
-        if output is None or (ids and format_ == "parquet"):
-            raise click.UsageError(f"--format {format_} needs --output, and parquet takes no ID")
+        if output is None:
+            raise click.UsageError(f"--format {format_} needs --output")
+        if ids and format_ == "parquet":
+            raise click.UsageError("--format parquet exports every session, and takes no ID")
         if format_ == "bundle":
             count = len(transfer.export_bundle(settings.view(), ids or None, output))
         else:

@@ -15,7 +15,7 @@ from namzu_store.cli.settings import Settings
 def serve(settings: Settings, port: int | None, opens: bool, no_import: bool) -> None:
     """Look at the history in a browser, until stopped.
 
-    The first line printed is the URL. It works only on this machine, and holds the key.
+    The first line printed is the URL. It works only on this machine, and holds a token.
 
     \b
     Examples:

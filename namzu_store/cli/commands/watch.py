@@ -17,7 +17,7 @@ from namzu_store.cli.settings import Settings
 @import_option
 @click.pass_obj
 def watch(settings: Settings, sources: list[Followed]) -> None:
-    """Keep the index fresh until stopped. A home takes one watcher.
+    """Keep the index fresh until stopped. An index takes one watcher.
 
     \b
     Examples:
