@@ -47,14 +47,14 @@ print(session.id)
 
 
 @pytest.mark.parametrize("is_indexed", [False, True])
-def test_a_worker_that_knew_a_log_refuses_it_once_it_was_edited(home, store, is_indexed):
+def test_a_worker_that_knew_a_log_refuses_it_once_it_was_edited(home, reader, is_indexed):
     def say(view, text):
         with view.get_or_create(namzu_store.ExternalRef("web", "1")) as session:
             session.add_message(text)
-        return store.files(session.id).log
+        return reader.files(session.id).log
 
-    say(store, "hello")
-    log = say(store, "more")
+    say(reader, "hello")
+    log = say(reader, "more")
     if is_indexed:  # then it has grown since this store wrote to it
         with namzu_store.open(home) as other:
             say(other, "from another worker")
@@ -62,6 +62,6 @@ def test_a_worker_that_knew_a_log_refuses_it_once_it_was_edited(home, store, is_
     with open(log, "r+b") as file:
         file.write(log.read_bytes().replace(b'"content":"hello"', b'"content":"jello"'))
     if is_indexed:
-        store.sync()
+        reader.sync()
     with pytest.raises(namzu_store.DamagedDataError):
-        say(store, "later")
+        say(reader, "later")
