@@ -1,7 +1,6 @@
 """The viewer's pages: in large homes beside small ones, and beside agentsview's."""
 
 import json
-import os
 import statistics
 import subprocess
 import sys
@@ -194,8 +193,7 @@ def viewer(bench):
     if agentsview.program():
         given = [bench.transcripts(), bench.scratch(), str(3 * bench.runs)]
         command = [*agentsview.OFFLINE, sys.executable, "-m", __name__, *given]
-        # Chromium keeps a socket there, and a socket's path must be short.
-        printed = subprocess.check_output(command, env=os.environ | {"TMPDIR": "/tmp"})
+        printed = subprocess.check_output(command)
         yield from (Row(*row) for row in json.loads(printed))
     else:
         yield Row("viewer: its pages", "agentsview", None, None)

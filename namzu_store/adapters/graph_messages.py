@@ -173,7 +173,8 @@ def answered_again(before: Messages, now: Messages) -> list[str]:
 
 
 def edited(before: Messages, now: Messages) -> list[str]:
-    return [key for key in now if key in before and body_of(before[key]) != body_of(now[key])]
+    unequal = (key for key in now if key in before and before[key] != now[key])
+    return [key for key in unequal if body_of(before[key]) != body_of(now[key])]
 
 
 def follow(

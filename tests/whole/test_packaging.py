@@ -77,5 +77,6 @@ def test_the_benchmarks_run_at_a_tiny_size(tmp_path):
         "--chart",
         tmp_path / "chart.svg",
     ]
-    table = subprocess.check_output(command, cwd=ROOT, text=True)
+    short = os.environ | {"TMPDIR": "/tmp"}  # for sockets, whose paths are limited
+    table = subprocess.check_output(command, cwd=ROOT, text=True, env=short)
     assert table.count("\n| ") > 30 and "<svg" in (tmp_path / "chart.svg").read_text()
