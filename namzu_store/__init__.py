@@ -9,19 +9,9 @@ All that is public is listed here, and in `namzu_store.aio`, `.transfer` and `.a
 from typing import TYPE_CHECKING
 
 from namzu_store import lazy
-from namzu_store.api.archive import Archive
-from namzu_store.api.delegation import Delegation
-from namzu_store.api.files import SessionFiles
 from namzu_store.api.filters import Filters
-from namzu_store.api.memory import Memory
-from namzu_store.api.projects import Projects
-from namzu_store.api.replay import Replays
 from namzu_store.api.store import Store, open
-from namzu_store.api.threads import Threads
 from namzu_store.api.view import View
-from namzu_store.api.watcher import Watcher
-from namzu_store.api.workspaces import Workspaces
-from namzu_store.api.writer import SessionWriter, Turn
 from namzu_store.errors import (
     AmbiguousIdError,
     ClosedError,
@@ -107,7 +97,19 @@ from namzu_store.model import (
     WorkspaceState,
 )
 from namzu_store.workspaces.driver import WorkspaceDriver, WorkspaceRequest
-from namzu_store.workspaces.shared import SharedFolder
+
+if TYPE_CHECKING:
+    from namzu_store.api.archive import Archive
+    from namzu_store.api.delegation import Delegation
+    from namzu_store.api.files import SessionFiles
+    from namzu_store.api.memory import Memory
+    from namzu_store.api.projects import Projects
+    from namzu_store.api.replay import Replays
+    from namzu_store.api.threads import Threads
+    from namzu_store.api.watcher import Watcher
+    from namzu_store.api.workspaces import Workspaces
+    from namzu_store.api.writer import SessionWriter, Turn
+    from namzu_store.workspaces.shared import SharedFolder
 
 __all__ = [
     "Actor",
@@ -210,9 +212,30 @@ __all__ = [
     "open",
 ]
 
+# A command that only lists would spend a tenth of its time on loading these.
+_LOADED_ON_USE = {
+    "Archive": "api.archive",
+    "Delegation": "api.delegation",
+    "SessionFiles": "api.files",
+    "Memory": "api.memory",
+    "Projects": "api.projects",
+    "Replays": "api.replay",
+    "Threads": "api.threads",
+    "Watcher": "api.watcher",
+    "Workspaces": "api.workspaces",
+    "SessionWriter": "api.writer",
+    "Turn": "api.writer",
+    "SharedFolder": "workspaces.shared",
+}
+
 if not TYPE_CHECKING:  # or any misspelt name would pass
 
     def __getattr__(name: str) -> object:
+        if name in _LOADED_ON_USE:
+            return getattr(lazy.module(f"{__name__}.{_LOADED_ON_USE[name]}"), name)
         if name != "aio":
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         return lazy.module("namzu_store.aio")  # asyncio is slow to load
+
+    def __dir__() -> list[str]:
+        return [*globals(), *_LOADED_ON_USE]

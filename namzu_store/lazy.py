@@ -40,16 +40,18 @@ def submodules(package: str) -> Callable[[str], ModuleType]:
 
 
 class _Deferred:
-    """Stands for a module that signatures name, so that `get_type_hints` finds it."""
+    """Stands for a module that few commands need. `get_type_hints` finds it too."""
 
     def __init__(self, name: str) -> None:
         self._name = name
 
     def __getattr__(self, attribute: str) -> object:
-        return getattr(module(self._name), attribute)
+        setattr(self, attribute, found := getattr(module(self._name), attribute))
+        return found
 
 
 if TYPE_CHECKING:
+    import json as json
     import pathlib as pathlib
 else:
-    pathlib = _Deferred("pathlib")
+    json, pathlib = _Deferred("json"), _Deferred("pathlib")

@@ -1,6 +1,5 @@
 """JSON that comes back equal: what may be stored, and how it is spelled."""
 
-import json
 import math
 import re
 from contextlib import suppress
@@ -10,6 +9,7 @@ from typing import Any, NoReturn, TypeVar
 import msgspec
 
 from namzu_store.errors import InvalidInputError
+from namzu_store.lazy import json
 
 MAX_LINE = 4 << 20
 MAX_BODY = 256 << 20

@@ -150,7 +150,7 @@ def fields(given: object, what: str) -> dict[str, Any]:
         raise _refusal(what, "a dict", given)
     if len(given) > _MAX_FIELDS:
         raise InvalidInputError(f"{what} may have {_MAX_FIELDS} keys at most")
-    return dict(label_value(dict(given), what))
+    return dict(label_value(dict(given), what)) if given else {}
 
 
 def metadata(given: object) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from typing import Any, TypedDict
 import apsw
 from msgspec.structs import replace
 
-from namzu_store import values
+from namzu_store import lazy, values
 from namzu_store.api import arguments
 from namzu_store.dialects.times import moment
 from namzu_store.dialects.zones import UTC_ZONE, Zone
@@ -17,7 +17,6 @@ from namzu_store.format import labels
 from namzu_store.index.query import catalogue
 from namzu_store.index.query.filters import Filter, models_named
 from namzu_store.model import MAX_TAGS, Moment, PathLike, Status
-from namzu_store.workspaces import checkouts
 
 
 class Filters(TypedDict, total=False):
@@ -131,6 +130,7 @@ def _path_end(given: str) -> str:
 
 
 def _checkout(given: str) -> tuple[str, ...]:
+    checkouts = lazy.module("namzu_store.workspaces.checkouts")
     return tuple(checkouts.folders(os.path.expanduser(given)))
 
 

@@ -11,7 +11,6 @@ from namzu_store import engine, values
 from namzu_store.api import arguments
 from namzu_store.api.filters import Filters, checked
 from namzu_store.dialects import zones
-from namzu_store.engine import answers
 from namzu_store.engine.scope import Scope
 from namzu_store.errors import InvalidInputError
 from namzu_store.format import ids, refs
@@ -73,7 +72,7 @@ class Queries:
         Raises:
             AmbiguousIdError: A short id fits several sessions.
         """
-        return answers.about(self._scope, id, lambda db, session: (session, []))
+        return engine.answers.about(self._scope, id, lambda db, session: (session, []))
 
     def drill(self, id: str) -> Drill:
         """Return a session with its ancestry and its children.
@@ -87,7 +86,7 @@ class Queries:
             below = listing.children(db, self._home.path, session.id, self._tenant.id)
             return Drill(session, above, below), above + below
 
-        return answers.required(self._scope, id, read)
+        return engine.answers.required(self._scope, id, read)
 
     def children(self, id: str) -> list[Session]:
         """List a session's children in the order of their spawning.
@@ -100,7 +99,7 @@ class Queries:
             below = listing.children(db, self._home.path, session.id, self._tenant.id)
             return below, [session, *below]
 
-        return answers.required(self._scope, id, read)
+        return engine.answers.required(self._scope, id, read)
 
     def ancestry(self, id: str) -> list[Session]:
         """List the sessions from the root down to this one.
@@ -113,7 +112,7 @@ class Queries:
             above = listing.ancestry(db, self._home.path, session.id, self._tenant.id)
             return above, above
 
-        return answers.required(self._scope, id, read)
+        return engine.answers.required(self._scope, id, read)
 
     def tree(self, id: str) -> list[TreeNode]:
         """List a session and all below it, each parent first, with totals rolled up.
@@ -126,7 +125,7 @@ class Queries:
             nodes = listing.tree(db, self._home.path, session, self._tenant.id)
             return nodes, [node.session for node in nodes]
 
-        return answers.required(self._scope, id, read)
+        return engine.answers.required(self._scope, id, read)
 
     def turns(
         self,
@@ -151,7 +150,7 @@ class Queries:
         def read(db: apsw.Connection, session: Session) -> tuple[list[TurnInfo], list[Session]]:
             return query.turns.between(db, session.id, low, high, most, last=last), []
 
-        return answers.required(self._scope, id, read)
+        return engine.answers.required(self._scope, id, read)
 
     def id_for(self, ref: ExternalRef) -> str:
         """Return the id that a session created for a reference has, or would have.

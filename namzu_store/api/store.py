@@ -5,10 +5,9 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from typing import Any, Self
 
-from namzu_store import operations
+from namzu_store import api, operations
 from namzu_store.api import arguments
 from namzu_store.api.view import View
-from namzu_store.api.watcher import Watcher
 from namzu_store.engine.home import Home
 from namzu_store.engine.scope import Scope
 from namzu_store.engine.tenants import Tenant
@@ -32,7 +31,7 @@ class Store(View):
 
     def __init__(self, home: Home) -> None:
         super().__init__(Scope(home))
-        self._watchers: list[Watcher] = []
+        self._watchers: list[api.watcher.Watcher] = []
 
     def __enter__(self) -> Self:
         return self
@@ -104,14 +103,14 @@ class Store(View):
             lambda db: SyncReport(catalogue.session_count(db), *done, catalogue.problems(db))
         )
 
-    def watch(self) -> Watcher:
+    def watch(self) -> "api.watcher.Watcher":
         """Sync, and then keep the index fresh from a thread.
 
         Raises:
             RefusedError: The index has a watcher already.
         """
         self._home.enter()
-        watcher = Watcher(self._home.index)
+        watcher = api.watcher.Watcher(self._home.index)
         self._watchers.append(watcher)
         return watcher
 

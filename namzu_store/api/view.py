@@ -4,18 +4,9 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from typing import Any
 
-from namzu_store import engine, operations, values
+from namzu_store import api, engine, operations, values
 from namzu_store.api import arguments
-from namzu_store.api.archive import Archive
-from namzu_store.api.delegation import Delegation
-from namzu_store.api.files import SessionFiles
-from namzu_store.api.memory import Memory
-from namzu_store.api.projects import Projects
 from namzu_store.api.queries import Queries
-from namzu_store.api.replay import Replays
-from namzu_store.api.threads import Threads
-from namzu_store.api.workspaces import Workspaces
-from namzu_store.api.writer import SessionWriter
 from namzu_store.log import layout
 from namzu_store.model import (
     Actor,
@@ -52,7 +43,7 @@ class View(Queries):
         agent: str = "agent",
         workspace: WorkspaceSpec | None = None,
         metadata: Mapping[str, Any] | None = None,
-    ) -> SessionWriter:
+    ) -> "api.writer.SessionWriter":
         """Start a session and return its writer.
 
         Args:
@@ -81,9 +72,11 @@ class View(Queries):
             workspace=workspace,
             metadata=arguments.metadata(metadata),
         )
-        return SessionWriter(self._scope, writer)
+        return api.writer.SessionWriter(self._scope, writer)
 
-    def resume(self, id: str, *, wait: float = 0, brief: bool = False) -> SessionWriter:
+    def resume(
+        self, id: str, *, wait: float = 0, brief: bool = False
+    ) -> "api.writer.SessionWriter":
         """Open a session's writer again.
 
         Args:
@@ -96,7 +89,7 @@ class View(Queries):
         """
         place, patience = self._scope.require(id), arguments.seconds(wait, "the wait")
         writer = operations.writers.of_session(self._home, place.id, patience, brief=brief)
-        return SessionWriter(self._scope, writer)
+        return api.writer.SessionWriter(self._scope, writer)
 
     def get_or_create(
         self,
@@ -106,7 +99,7 @@ class View(Queries):
         *,
         wait: float = 30,
         metadata: Mapping[str, Any] | None = None,
-    ) -> SessionWriter:
+    ) -> "api.writer.SessionWriter":
         """Open the writer of a reference's session, starting the session if there is none.
 
         Racing processes get the same session, one after the other.
@@ -126,7 +119,7 @@ class View(Queries):
             arguments.seconds(wait, "the wait"),
             arguments.metadata(metadata),
         )
-        return SessionWriter(self._scope, writer)
+        return api.writer.SessionWriter(self._scope, writer)
 
     def annotate(self, id: str, name: str, value: Any, *, message_id: str | None = None) -> None:
         """Record feedback. It does not wait for the session's writer, or move it up in lists.
@@ -204,7 +197,7 @@ class View(Queries):
         listener = arguments.function(on_unsearched, "on_unsearched")
         return operations.find_secrets.find(self._scope, session, listener)
 
-    def files(self, id: str) -> SessionFiles:
+    def files(self, id: str) -> "api.files.SessionFiles":
         """Return the paths of a session's files.
 
         Args:
@@ -212,39 +205,39 @@ class View(Queries):
         """
         place = self._scope.require(id)
         project = layout.project_folder(self._home.path, place.slug)
-        return SessionFiles(layout.log_of(place.path), project)
+        return api.files.SessionFiles(layout.log_of(place.path), project)
 
     @cached_property
-    def projects(self) -> Projects:
+    def projects(self) -> "api.projects.Projects":
         """Names, limits and moves projects."""
-        return Projects(self._scope)
+        return api.projects.Projects(self._scope)
 
     @cached_property
-    def threads(self) -> Threads:
+    def threads(self) -> "api.threads.Threads":
         """Groups a project's sessions."""
-        return Threads(self._scope)
+        return api.threads.Threads(self._scope)
 
     @cached_property
-    def delegation(self) -> Delegation:
+    def delegation(self) -> "api.delegation.Delegation":
         """Links sessions, and hands them off."""
-        return Delegation(self._scope)
+        return api.delegation.Delegation(self._scope)
 
     @cached_property
-    def replay(self) -> Replays:
+    def replay(self) -> "api.replay.Replays":
         """Reads checkpoints, and starts again from an earlier point."""
-        return Replays(self._scope)
+        return api.replay.Replays(self._scope)
 
     @cached_property
-    def archive(self) -> Archive:
+    def archive(self) -> "api.archive.Archive":
         """Moves sessions into cold storage and back."""
-        return Archive(self._scope)
+        return api.archive.Archive(self._scope)
 
     @cached_property
-    def memory(self) -> Memory:
+    def memory(self) -> "api.memory.Memory":
         """Keeps a project's notes."""
-        return Memory(self._scope)
+        return api.memory.Memory(self._scope)
 
     @cached_property
-    def workspaces(self) -> Workspaces:
+    def workspaces(self) -> "api.workspaces.Workspaces":
         """Makes and disposes of the folders that sessions work in."""
-        return Workspaces(self._scope)
+        return api.workspaces.Workspaces(self._scope)

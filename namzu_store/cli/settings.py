@@ -1,7 +1,6 @@
 """The options that come before a command, and the store that they open."""
 
 import os
-import shlex
 
 import click
 
@@ -38,6 +37,8 @@ class Settings:
             "--index": self._index and os.path.abspath(self._index),
             "--tenant": self.tenant,
         }
+        import shlex  # not for every command
+
         options = (f" {name} {shlex.quote(value)}" for name, value in given.items() if value)
         return "namzu-index" + "".join(options)
 

@@ -35,7 +35,7 @@ def print_table(
     for number, line in enumerate(lines):
         cells = []
         for n, size in sizes.items():
-            text = clipped(line[n], size)
+            text = clipped(line[n], size) if room else line[n]
             gap = " " * (size - width(text))
             colour = _COLOURS.get(line[n]) if headers[n] == "STATUS" else None
             text = styled(text, colour, bold=number in (0, len(lines) - 1 if total else 0))

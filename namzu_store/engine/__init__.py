@@ -7,6 +7,7 @@ from namzu_store import lazy
 if TYPE_CHECKING:
     from namzu_store.engine import (
         annotations,
+        answers,
         checkpoints,
         details,
         excerpts,
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 
     __all__ = [
         "annotations",
+        "answers",
         "checkpoints",
         "details",
         "excerpts",

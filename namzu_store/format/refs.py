@@ -1,12 +1,12 @@
 """External references as logs hold them, and the keys that they are looked up by."""
 
-import json
 from contextlib import suppress
 from typing import Any
 
 from msgspec import Struct
 
 from namzu_store import values
+from namzu_store.lazy import json
 from namzu_store.model import ExternalRef
 
 

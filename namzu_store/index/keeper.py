@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, TypeVar
 import apsw
 
 from namzu_store.errors import ClosedError, StorageError, warn
-from namzu_store.index import build, failures, tables, writes
+from namzu_store.index import build, failures, prices, tables, writes
 from namzu_store.index.build import changes
 from namzu_store.index.database import Database
 from namzu_store.index.failures import IndexUnavailableError
@@ -159,6 +159,8 @@ class Index:
         deadline = time.monotonic() + _ANSWER_WITHIN
         with suppress(OSError):  # then we scan
             os.close(disk.create(marker))
+            self.peek(prices.indexed)  # these are slow the first time, so do them meanwhile
+            prices.current(self.home)
             while time.monotonic() < deadline:
                 time.sleep(0.0005)
                 if not os.path.exists(marker):

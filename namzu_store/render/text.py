@@ -4,6 +4,7 @@ import re
 import unicodedata
 from contextlib import suppress
 from datetime import datetime
+from functools import cache
 
 from namzu_store import values
 from namzu_store.dialects.zones import UTC_ZONE, Zone
@@ -31,6 +32,7 @@ def flat(text: str) -> str:
     return harmless(text).replace("\n", " ").replace("\t", " ")
 
 
+@cache
 def _cells(character: str) -> int:
     if unicodedata.category(character) in ("Mn", "Me", "Cf"):
         return 0

@@ -58,10 +58,12 @@ def test_starting_loads_no_extra_and_no_writer(monkeypatch):
         "asyncio",
         "pathlib",
         "logging",
+        "json",
         "agents",
         "mcp",
         "jinja2",
         "starlette",
+        "namzu_store.api.writer",
         "namzu_store.engine.journal",
     }
 

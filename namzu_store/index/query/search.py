@@ -130,6 +130,8 @@ def _ranking(
         found = _among(db, _active(where, ">=", time), query)
     elif where.is_narrow:
         found = _among_few(db, where, query)
+    if found is None and horizon is None:
+        found = _all_if_few(db, query)
     if found is None and horizon is None and _matches_over(db, query, RANK_ALL_UP_TO):
         # Those may be other tenants' matches, which must not change what a tenant finds.
         enough = RANK_ALL_UP_TO + 1 if wanted.tenant_id else _ENOUGH_CANDIDATES
@@ -159,6 +161,8 @@ def _sorted(
     within_horizon: bool = True,
 ) -> Iterator[_Ranked]:
     """The matches that were found, or else all of the query's."""
+    if found is not None and not any(count for _, count in found):
+        return
     matches = _matches(query) if found is None else _LISTED
     given = query.match if found is None else dumps(found).decode()
     rows = db.execute(
@@ -212,6 +216,12 @@ def _top_tiers(
 def _matches_over(db: apsw.Connection, query: syntax.Query, count: int) -> bool:
     beyond = "SELECT 1 FROM _words WHERE _words MATCH ? LIMIT 1 OFFSET ?"
     return bool(db.execute(beyond, (query.match, count)).get)
+
+
+def _all_if_few(db: apsw.Connection, query: syntax.Query) -> Matches | None:
+    """For a rare word, finding it in each segment is most of the work, so that is done once."""
+    some = db.execute(f"{_matches(query)} LIMIT {_FIRST_WINDOW}", (query.match,)).fetchall()
+    return cast(Matches, some) if len(some) < _FIRST_WINDOW else None
 
 
 def _rows_of(where: Where) -> str:

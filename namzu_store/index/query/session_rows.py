@@ -6,9 +6,8 @@ from typing import Any, cast
 
 import msgspec
 
-from namzu_store import values
+from namzu_store import lazy, values
 from namzu_store.format.refs import StoredRef
-from namzu_store.log import lease
 from namzu_store.model import (
     Actor,
     Attribution,
@@ -84,7 +83,8 @@ _decode_edge = msgspec.json.Decoder(Edge).decode
 
 
 def is_interrupted(home: str, log_path: str, turn_gen: int) -> bool:
-    return lease.live_fence(f"{home}/{log_path}") != turn_gen
+    lease = lazy.module("namzu_store.log.lease")  # most lists have no open turn
+    return bool(lease.live_fence(f"{home}/{log_path}") != turn_gen)
 
 
 def session_of(home: str, columns: Sequence[Any]) -> Session:

@@ -17,7 +17,7 @@ RECURSIVE = sys.platform == "darwin"
 """FSEvents takes a whole tree as one watch, and fails with thousands of folders. inotify would
 spend a watch on every folder under `worktrees/`, so there each folder is named by itself."""
 
-_STEP_MS = 3
+_STEP_MS = 2
 _LONGEST_BATCH_MS = 10
 
 Inbox = queue.SimpleQueue[tuple["Feed", set[str] | BaseException]]
