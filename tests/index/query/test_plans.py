@@ -54,7 +54,7 @@ def test_no_query_about_some_sessions_reads_all_of_them(home):
             s
             for s in steps
             if s.startswith("SCAN")
-            and s.split()[1] not in ("line", "m", "_words", "_terms", "CONSTANT")
+            and s.split()[1] not in ("line", "m", "_words", "_terms", "json_each", "CONSTANT")
         ]
         assert not [s for s in scans if "subquery" not in s], (statement, steps)
         assert not [s for s in steps if "AUTOMATIC" in s or s.endswith("(kind=?)")], statement
