@@ -18,6 +18,7 @@ from namzu_store.log import disk
 from tools import workload
 
 _CHANGES = ("write", "fsync", "fdatasync", "link", "rename", "mkdir", "ftruncate")
+_OPEN = builtins.open
 _OPENS = [(os, "open"), (os, "scandir"), (os, "listdir"), (builtins, "open")]
 _READS = [(os, "pread")]
 CODES = (errno.ENOSPC, errno.EIO, errno.EMFILE, errno.ENOMEM)
@@ -58,7 +59,8 @@ class FailingReads:
 
     def _failing(self, real):
         def call(*arguments, **options):
-            if sys._getframe(1).f_globals["__name__"].startswith("namzu_store"):
+            only_wraps = real is _OPEN and isinstance(arguments[0], int)  # which opens nothing
+            if sys._getframe(1).f_globals["__name__"].startswith("namzu_store") and not only_wraps:
                 self._left -= 1
                 if self._left == -1:
                     self.failed = True

@@ -219,6 +219,7 @@ OPERATIONS = {
     "delete a child": (_spawn_secretly, _delete_child),
     "delete a tenant": (_make_tenant, lambda store, top: store.delete_tenant(SECRET)),
 }
+READABLE_COPY = "readable copy: "
 ERASING = ("redact", "redact a bundle", "delete a note", "delete a child", "delete a tenant")
 SEVERAL_CALLS = {"spawn": "delegate", "checkpoint": "pause"}
 """Operations that first start a turn with this prompt, which may outlast the rest."""
@@ -319,7 +320,9 @@ def observe(store, name=None):
         held = s.status if s.status in ("archived", "awaiting_merge", "awaiting_hitl") else None
         place = s.project, titles.get(s.parent_id), s.owner_version, s.tags, s.metadata
         said += [(one.name, one.value) for one in store.annotations(s.id)]
-        found.append(repr((s.title, *place, held, s.damaged, said)))
+        mark = READABLE_COPY if s.agent == "framework" else ""
+        found.append(mark + repr((s.title, *place, held, s.damaged, said)))
+        found += ["a framework's state" for _ in store.data(s.id, "framework")] if mark else []
     found += [repr(row) for row in store.sql("select title from notes")]
     found += [repr(row) for row in store.sql("select name, value from annotations")]
     if (backup := Path(store.home).with_name("backup")).exists():
