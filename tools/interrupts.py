@@ -219,13 +219,19 @@ SCENES = {
 }
 
 
-def run(top, name, sample=None):
-    """Returns how many interrupts struck: at the first and the last visit of each line."""
+def run(top, name, sample=None, within=""):
+    """Returns how many interrupts struck: at the first and the last visit of each line.
+
+    `within` keeps to the files whose paths end so.
+    """
     scene = SCENES[name](top, name)
     for counting in (Interrupter(((__file__, 1), 0)) for _ in range(2)):  # the first one imports
         scene.attempt(counting)
     targets = [
-        (place, visit) for place, visits in counting.visits.items() for visit in sorted({1, visits})
+        (place, visit)
+        for place, visits in counting.visits.items()
+        for visit in sorted({1, visits})
+        if place[0].endswith(within)
     ]
     if sample:
         targets = random.Random(name).sample(targets, min(sample, len(targets)))

@@ -73,10 +73,9 @@ def merge(home: Home, place: Place, other: str) -> bool:
     """Take in another copy, and return whether it had anything new. The later value holds."""
     path = layout.annotations_of(place.path)
     with home.lock.shared():
-        try:
-            is_first = not os.path.exists(path) and disk.publish(path, disk.chunks(other))
-        finally:
-            home.changed(path)
+        is_first = home.changing(
+            path, lambda: not os.path.exists(path) and disk.publish(path, disk.chunks(other))
+        )
         return is_first or _put(home, place, _held(other))
 
 

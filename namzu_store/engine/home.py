@@ -96,3 +96,13 @@ class Home:
     def changed(self, path: str) -> None:
         """Have the next query of every process take in a file or folder."""
         self.index.writes.note(self.relative(path))
+
+    def changing(self, path: str, change: Callable[[], T]) -> T:
+        """Tell of a change however it ends. Ctrl-C could cut a `finally` short."""
+        try:
+            result = change()
+            self.changed(path)
+        except BaseException:
+            self.changed(path)
+            raise
+        return result

@@ -154,7 +154,11 @@ class Appender:
         """Raises unless this can append; takes the lease if it has not yet."""
         self.require_open()
         if self._lease is None and self._temporary is None:
-            self.take_over(lasting=False)
+            try:
+                self.take_over(lasting=False)
+            except BaseException:  # with half a lease, or a tail half healed, it cannot go on
+                self.close()
+                raise
 
     def add(self, records: Iterable[Draft], mark: TurnMark) -> None:
         """Chain records on, all or none. They are acknowledged only by `commit`."""

@@ -235,9 +235,14 @@ def finish(home: Home, intent: intents.Intent, parent: Journal | None = None) ->
     if paths := [*intent.delete, *map(layout.annotations_of, intent.delete)]:
         others.erase_from_all(home.index, paths, lambda: remove_files(home, intent))
     if intent.detach:
-        _detach(home, *intent.detach, parent)
+        _detach(home, *intent.detach, _usable(parent, intent.detach[0]))
     for parent_id, child_id in intent.described:
-        _forget(home, parent_id, child_id, parent if parent and parent.id == parent_id else None)
+        _forget(home, parent_id, child_id, _usable(parent, parent_id))
+
+
+def _usable(journal: Journal | None, session_id: str) -> Journal | None:
+    """A failure or Ctrl-C in an earlier step may have closed it."""
+    return journal if journal and journal.id == session_id and not journal.appender.closed else None
 
 
 def remove_files(home: Home, intent: intents.Intent) -> None:

@@ -43,9 +43,4 @@ class Replacement:
         home, path = self._scope.home, self._old.path
         with home.lock.shared(), disk.reporting("replace", path):
             self._old.appender.ready()  # the lease keeps the SDK out
-            try:
-                self.journal.appender.publish(replacing=True)
-                home.changed(path)
-            except BaseException:
-                home.changed(path)
-                raise
+            home.changing(path, lambda: self.journal.appender.publish(replacing=True))

@@ -4,6 +4,7 @@ import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from itertools import zip_longest
 from typing import NamedTuple
 
@@ -78,11 +79,8 @@ def add_file(home: Home, name: str, path: str) -> bool:
     if is_projects := name.startswith(f"{layout.PROJECTS}/"):
         disk.make_folders(top := layout.project_folder(home.path, layout.slug_of(name)))
     _make_folder_for(target, top)
-    try:
-        return disk.publish(target, disk.chunks(path))
-    finally:
-        if is_projects:
-            home.changed(f"{top}/{layout.PROJECT_FILE}")
+    publish = partial(disk.publish, target, disk.chunks(path))
+    return home.changing(f"{top}/{layout.PROJECT_FILE}", publish) if is_projects else publish()
 
 
 def install(home: Home, packed: Packed, log: str) -> None:
@@ -94,16 +92,16 @@ def install(home: Home, packed: Packed, log: str) -> None:
     for key in {Tenant(state.tenant_id).session_id(ref.public()) for ref in state.refs}:
         if key != packed.id:
             hints.leave_ref(home.path, key)
-    for target, path in (targets | {log: packed.log}).items():
-        _make_folder_for(target, project)
-        try:
+
+    def put_files() -> None:
+        for target, path in (targets | {log: packed.log}).items():
+            _make_folder_for(target, project)
             if target == layout.annotations_of(log):
                 merge_annotations(home, packed, log)
             else:
                 disk.replace(target, disk.chunks(path))
-        finally:
-            home.changed(log)
-    home.changed(log)
+
+    home.changing(log, put_files)
 
 
 def merge_annotations(home: Home, packed: Packed, log: str) -> bool:

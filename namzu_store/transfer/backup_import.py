@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import closing
+from functools import partial
 
 from namzu_store.engine import family
 from namzu_store.engine.finder import Place
@@ -47,9 +48,8 @@ def _merge_project(project: ProjectLog, scope: Scope, theirs: str) -> None:
         shared = unpack.shared_length(project.path, theirs)
         if shared is not None:
             if shared < os.path.getsize(theirs):
-                scope.home.changed(project.path)
-                disk.replace(project.path, disk.chunks(theirs))
-                scope.home.changed(project.path)
+                extend = partial(disk.replace, project.path, disk.chunks(theirs))
+                scope.home.changing(project.path, extend)
             return
     given = digests.of(theirs).whole().facts
     with project.locked():

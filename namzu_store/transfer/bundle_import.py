@@ -148,9 +148,8 @@ def _add(scope: Scope, packed: Packed, files: dict[str, str]) -> None:
                 f"session {packed.id} arrived meanwhile; import again", reason="exists"
             )
         disk.make_folders(folder)
-        if described and not os.path.exists(f"{folder}/{layout.PROJECT_FILE}"):
-            disk.publish(f"{folder}/{layout.PROJECT_FILE}", disk.chunks(described))
-            scope.home.changed(f"{folder}/{layout.PROJECT_FILE}")
+        if described and not os.path.exists(file := f"{folder}/{layout.PROJECT_FILE}"):
+            scope.home.changing(file, lambda: disk.publish(file, disk.chunks(described)))
         unpack.install(scope.home, backup_import.with_own_bundle(scope, packed, files), log)
 
 

@@ -72,6 +72,14 @@ def test_ctrl_c_leaves_each_call_whole_or_absent_and_no_lock_held(tmp_path, scen
     assert interrupts.run(tmp_path / "top", scene, sample=20) > 10
 
 
+@pytest.mark.parametrize(
+    ("scene", "within"),
+    [("delete a child", "log/lease.py"), ("import backup", "operations/unpack.py")],
+)
+def test_ctrl_c_while_taking_a_lease_or_placing_files_leaves_nothing_half(tmp_path, scene, within):
+    assert interrupts.run(tmp_path / "top", scene, within=within) > 10
+
+
 def test_the_interrupts_find_a_batch_that_is_left_open(tmp_path, monkeypatch):
     monkeypatch.setattr("namzu_store.engine.journal.Journal._end", lambda *_: None)
     with pytest.raises(AssertionError, match="first"):
