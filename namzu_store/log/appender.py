@@ -7,8 +7,8 @@ one assignment changes, and `flush` and `close` can be called again to finish th
 import os
 import threading
 import time
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from io import FileIO
 
 import msgspec
@@ -240,9 +240,11 @@ class Appender:
         disk.discard(self._temporary)
         self._temporary = None
 
-    @contextmanager
-    def moving(self, head: Head) -> Iterator[None]:
-        """Go on in the log's successor, which ends with `head`, if the block puts that in place."""
+    def move_on(self, head: Head, swap: Callable[[], None]) -> None:
+        """Go on in the log's successor, which ends with `head`, if `swap` puts that in place.
+
+        Not a `with` block: Ctrl-C can keep a generator from resuming, and so leave the old file.
+        """
         new = FileIO(disk.open_to_append(layout.successor(self.path)))
         self._files.append(new)
 
@@ -261,7 +263,7 @@ class Appender:
 
         try:
             locks.try_lock(new.fileno())
-            yield
+            swap()
             follow()
         except BaseException:
             follow()

@@ -7,7 +7,7 @@ crash fell on; until then, a reader that finds a side file's hash wrong tries it
 import os
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 
 import msgspec
 
@@ -47,7 +47,7 @@ def swap(home: Home, log: str, head: Head, new: Successors, writer: Appender | N
             disk.move(layout.successor(log), log)
         _settle(home, change)
 
-    with home.lock.exclusive(), writer.moving(head) if writer else nullcontext():
+    def commit() -> None:
         outer = intents.pending(home)  # a delete's, of which this is a step
         try:
             intents.put(home, msgspec.structs.replace(outer or intents.Intent(), swap=change))
@@ -60,6 +60,12 @@ def swap(home: Home, log: str, head: Head, new: Successors, writer: Appender | N
                 finish(home)
                 intents.put(home, outer)
             raise
+
+    with home.lock.exclusive():
+        if writer:
+            writer.move_on(head, commit)
+        else:
+            commit()
 
 
 def finish(home: Home) -> None:

@@ -74,9 +74,13 @@ def test_ctrl_c_leaves_each_call_whole_or_absent_and_no_lock_held(tmp_path, scen
 
 @pytest.mark.parametrize(
     ("scene", "within"),
-    [("delete a child", "log/lease.py"), ("import backup", "operations/unpack.py")],
+    [
+        ("delete a child", "log/lease.py"),
+        ("delete a child", "contextlib.py"),
+        ("import backup", "operations/unpack.py"),
+    ],
 )
-def test_ctrl_c_while_taking_a_lease_or_placing_files_leaves_nothing_half(tmp_path, scene, within):
+def test_ctrl_c_at_every_line_where_a_step_can_be_left_half_done(tmp_path, scene, within):
     assert interrupts.run(tmp_path / "top", scene, within=within) > 10
 
 
