@@ -53,12 +53,17 @@ def repair_log(home: Home, given: str, dry_run: bool) -> RepairReport:
 
 
 def _locked(home: Home, place: Place) -> RepairReport:
-    with home.lock.shared():  # a change that a crash cut short is finished first
-        lock = Appender.open(place.path, place.id, durable=True, wait=0)
+    lock = None
     try:
-        return _repair(home, place, lock)
-    finally:
+        with home.lock.shared():  # a change that a crash cut short is finished first
+            lock = Appender.open(place.path, place.id, durable=True, wait=0)
+        report = _repair(home, place, lock)
         lock.close()
+    except BaseException:
+        if lock:
+            lock.close()
+        raise
+    return report
 
 
 def _repair(home: Home, place: Place, lock: Appender | None) -> RepairReport:

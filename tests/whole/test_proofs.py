@@ -78,6 +78,7 @@ def test_ctrl_c_leaves_each_call_whole_or_absent_and_no_lock_held(tmp_path, scen
         ("delete a child", "log/lease.py"),
         ("delete a child", "contextlib.py"),
         ("import backup", "operations/unpack.py"),
+        ("repair", "contextlib.py"),
     ],
 )
 def test_ctrl_c_at_every_line_where_a_step_can_be_left_half_done(tmp_path, scene, within):
