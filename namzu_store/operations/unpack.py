@@ -92,16 +92,12 @@ def install(home: Home, packed: Packed, log: str) -> None:
     for key in {Tenant(state.tenant_id).session_id(ref.public()) for ref in state.refs}:
         if key != packed.id:
             hints.leave_ref(home.path, key)
-
-    def put_files() -> None:
-        for target, path in (targets | {log: packed.log}).items():
-            _make_folder_for(target, project)
-            if target == layout.annotations_of(log):
-                merge_annotations(home, packed, log)
-            else:
-                disk.replace(target, disk.chunks(path))
-
-    home.changing(log, put_files)
+    for target, path in (targets | {log: packed.log}).items():
+        _make_folder_for(target, project)
+        if target == layout.annotations_of(log):
+            home.changing(log, partial(merge_annotations, home, packed, log))
+        else:
+            home.changing(log, partial(disk.replace, target, disk.chunks(path)))
 
 
 def merge_annotations(home: Home, packed: Packed, log: str) -> bool:

@@ -48,6 +48,7 @@ def _merge_project(project: ProjectLog, scope: Scope, theirs: str) -> None:
         shared = unpack.shared_length(project.path, theirs)
         if shared is not None:
             if shared < os.path.getsize(theirs):
+                scope.home.changed(project.path)  # a kill would stop the notice that follows
                 extend = partial(disk.replace, project.path, disk.chunks(theirs))
                 scope.home.changing(project.path, extend)
             return
