@@ -569,7 +569,8 @@ CREATE TABLE _passages (
 );
 CREATE INDEX _passages_by_owner ON _passages (file, owner);
 
--- The lines that name a tool call or a turn, by a hash of its id. See index/mentions.py.
+-- The lines of a long log that name a tool call or a turn, by a hash of its id. See
+-- index/mentions.py.
 CREATE TABLE _mentions (
     file INTEGER NOT NULL,
     key INTEGER NOT NULL,

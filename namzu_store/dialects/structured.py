@@ -8,14 +8,30 @@ from namzu_store.dialects import text
 _NAMING_FIELDS = ("id", "file_id", "name", "filename", "path", "title", "description", "text")
 # Their ids and numbers are the protocol's. A call's arguments are taken with the call.
 _PROTOCOL_BLOCKS = text.REASONING_BLOCKS | {"tool_use", "redacted_thinking"}
+_OF_A_THOUGHT = {"type", "thinking", "signature"}
 
 
 def searchable(content: Any) -> str:
     """Its words come first and together, so that nothing gets into the middle of a phrase."""
-    said = text.words(content)
     if type(content) is str:
-        return said
-    return "\n".join(filter(None, [said, *map(text.words, _details(content))]))
+        return text.words(content)
+    if (said := _only_text(content)) is not None:
+        return text.words(said)
+    return "\n".join(filter(None, [text.words(content), *map(text.words, _details(content))]))
+
+
+def _only_text(content: Any) -> str | None:
+    """Most content is nothing, or blocks of text and thought, which need no walk."""
+    if type(content) is not list:
+        return "" if content is None else None
+    said = []
+    for block in content:
+        kind = block.get("type") if type(block) is dict else None
+        is_plain = kind == "text" or (kind == "thinking" and block.keys() <= _OF_A_THOUGHT)
+        if not is_plain or type(part := block.get(kind)) is not str:
+            return None
+        said.append(part)
+    return "\n".join(said)
 
 
 def _details(content: Any) -> Iterator[str]:

@@ -123,8 +123,6 @@ def attachments(body: Body) -> list[tuple[str, str]]:
 
 def tool_calls(body: Body) -> list[ToolCall]:
     """The calls of an assistant message, in the format's spelling, OpenAI's or Anthropic's."""
-    if len(body) == 2 and "role" in body and type(body.get("content")) is str:
-        return []
     calls = []
     listed = body.get("toolCalls") or body.get("tool_calls")
     for call in listed if isinstance(listed, list) else ():
@@ -133,10 +131,11 @@ def tool_calls(body: Body) -> list[ToolCall]:
             named = function if isinstance(function, dict) else call
             given = named.get("arguments", named.get("input", call.get("args")))
             calls.append(_call(call["id"], named, given))
-    listed_too = {call.id for call in calls}  # LangChain has Anthropic's calls in both places
-    for block in blocks(body, "tool_use"):
-        if isinstance(block.get("id"), str) and block["id"] not in listed_too:
-            calls.append(_call(block["id"], block, block.get("input")))
+    if type(body.get("content")) is list and (used := blocks(body, "tool_use")):
+        listed_too = {call.id for call in calls}  # LangChain has Anthropic's calls in both places
+        for block in used:
+            if isinstance(block.get("id"), str) and block["id"] not in listed_too:
+                calls.append(_call(block["id"], block, block.get("input")))
     return calls
 
 

@@ -10,14 +10,14 @@ from msgspec.structs import asdict
 from namzu_store import values
 from namzu_store.engine.finder import Place
 from namzu_store.engine.home import Home
-from namzu_store.engine.outlines import READ_WHOLE_UP_TO, Outlines
+from namzu_store.engine.outlines import Outlines
 from namzu_store.engine.reading import SessionLog
 from namzu_store.engine.scope import Scope
 from namzu_store.errors import NotFoundError, warn
 from namzu_store.format import drafts, ids
 from namzu_store.format import records as r
 from namzu_store.format.labels import Annotated
-from namzu_store.index.mentions import MESSAGE
+from namzu_store.index import mentions
 from namzu_store.log import digests, disk, layout
 from namzu_store.log.reader import LogFile, damage_error
 from namzu_store.model import Annotation
@@ -52,11 +52,12 @@ def read(scope: Scope, given: str) -> list[Annotation]:
 def _has_message(home: Home, session: SessionLog, message_id: str) -> bool:
     """Most feedback is on the last few, and those are found without the index."""
     with session.opened() as log:
-        near = log.stamp.size - READ_WHOLE_UP_TO
+        near = log.stamp.size - mentions.READ_WHOLE_UP_TO
         for record, _ in takewhile(lambda line: line[1].end > near, log.backwards()):
             if isinstance(record, r.Message) and record.message_id == message_id:
                 return True
-    return Outlines(home, session).read(lambda at: at.later(MESSAGE, message_id)) is not None
+    found = Outlines(home, session).read(lambda at: at.later(mentions.MESSAGE, message_id))
+    return found is not None
 
 
 def annotate(scope: Scope, given: str, name: str, value: object, message_id: str | None) -> None:

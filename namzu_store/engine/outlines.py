@@ -19,9 +19,6 @@ from namzu_store.log.reader import LogFile
 
 T = TypeVar("T")
 
-READ_WHOLE_UP_TO = 128 << 10
-"""So much of a log is read sooner than the index is brought up to date."""
-
 
 def _indexed(db: apsw.Connection, path: str, log: LogFile) -> tuple[mentions.Stored | None, Head]:
     """What the index has of a log, and up to which line, if the log has only grown since."""
@@ -30,8 +27,9 @@ def _indexed(db: apsw.Connection, path: str, log: LogFile) -> tuple[mentions.Sto
     ).fetchone()
     if row:
         cursor = lazy.module("namzu_store.index.build.derive").decode_cursor(row[1])
-        if log.stamp == cursor.stamp or log.only_grew(cursor.stamp, cursor.state.head):
-            return mentions.Stored(db, row[0]), cursor.state.head
+        head = cursor.state.head
+        if cursor.has_mentions and (log.stamp == cursor.stamp or log.only_grew(cursor.stamp, head)):
+            return mentions.Stored(db, row[0]), head
     return None, START
 
 
@@ -53,7 +51,7 @@ class Outlines:
         """Run `take` on the log as it is now. It must be done with the outline when it returns."""
         if self._outline is None:
             with self._session.opened() as log:
-                self._use_index = log.stamp.size > READ_WHOLE_UP_TO
+                self._use_index = log.stamp.size > mentions.READ_WHOLE_UP_TO
         if self._use_index:
             # An edit far up in a log that also grew is one that the index has not seen.
             with suppress(RewrittenError, DamagedDataError):
@@ -76,7 +74,7 @@ class Outlines:
             with self._session.opened() as log:
                 path = self._home.relative(log.path)
                 stored, head = _indexed(db, path, log)
-                if self._may_sync and log.stamp.size - head.end > READ_WHOLE_UP_TO:
+                if self._may_sync and log.stamp.size - head.end > mentions.READ_WHOLE_UP_TO:
                     return None
                 self._may_sync = False
                 return (take(self._current(log, stored, head)),)

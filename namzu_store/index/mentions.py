@@ -18,6 +18,9 @@ from namzu_store.index import passages
 from namzu_store.log import spills
 from namzu_store.model import Body
 
+READ_WHOLE_UP_TO = 128 << 10
+"""So much of a log is read sooner than the index is asked, so a shorter one has no mentions."""
+
 MESSAGE = 0
 """A message, by its id."""
 REPLACEMENT = 1

@@ -27,12 +27,15 @@ T = TypeVar("T")
 
 NOBODY, TITLES = 0, 1
 _REMEMBERED = 256
+_new_digest = blake2b(digest_size=8).copy
 _SPILLED_INPUT = "$spilledInput"
 _SUMMARY_ACTION = "namzu_store.summary"
 
 
 def owner_of(message_id: str) -> int:
-    return int.from_bytes(blake2b(message_id.encode(), digest_size=8).digest(), signed=True)
+    digest = _new_digest()
+    digest.update(message_id.encode())
+    return int.from_bytes(digest.digest(), signed=True)
 
 
 def _checksum(words: str | int) -> int:

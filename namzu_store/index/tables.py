@@ -10,7 +10,7 @@ import apsw
 
 from namzu_store.errors import warn
 
-VERSION = 111  # raise it when the schema or what is derived changes; 1 is the SDK's
+VERSION = 112  # raise it when the schema or what is derived changes; 1 is the SDK's
 BUSY_TIMEOUT_MS = 2000
 LONG_WAIT = 600.0
 SHORT_WAIT = 3.0

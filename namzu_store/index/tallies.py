@@ -83,14 +83,16 @@ def shift(db: apsw.Connection, spans: Iterable[tuple[int, int, int]], sign: int)
     """
     given = [{"file": file, "since": since, "until": until} for file, since, until in spans]
     found: list[Any] = db.executemany(COUNT, given).fetchall() if given else []
+    if not found:
+        return
     rows = [(*row[:4], *(sign * part for part in row[4:])) for row in found]
     db.executemany(_ADD, rows)
     db.executemany(_DROP_IF_EMPTY, (row[:4] for row in rows))
-    db.executemany(_ADD_TO_SESSION, ((row[0], *row[-3:]) for row in rows))
+    db.executemany(_ADD_TO_SESSION, ((row[0], *row[-3:]) for row in rows if any(row[-3:])))
 
 
 def renew(db: apsw.Connection, files: Iterable[int]) -> None:
     """Count these files from nothing."""
     spans = [{"file": file, "since": 0, "until": END_OF_TIME} for file in sorted(files)]
-    for statement in ("DELETE FROM _tallies WHERE file = :file", _INSERT, _SET_SESSION):
+    for statement in ("DELETE FROM _tallies WHERE file = :file", _INSERT, _SET_SESSION) if spans else ():
         db.executemany(statement, spans)

@@ -36,6 +36,8 @@ class NewSession(msgspec.Struct, kw_only=True):
     lineage: dict[str, Any] = {}
     at: str | None = None
     path: str = ""
+    was_looked_for: bool = False
+    """Whether the caller has just found no session with this id."""
 
     def records(self, project_id: str, tenant: Tenant, home_id: str | None = None) -> list[Draft]:
         if odd := [key for key in (tenant.id, self.thread_id) if key and not ids.is_uuid(key)]:
@@ -95,14 +97,15 @@ def _project_for(scope: Scope, new: NewSession, thread: str | None) -> ProjectLo
 
 
 @contextmanager
-def _reserving(home: Home, session_id: str) -> Iterator[None]:
+def _reserving(home: Home, new: NewSession) -> Iterator[None]:
     """An id that comes from a reference may be in use, or wanted by another process too."""
-    if not ids.is_derived(session_id):
+    if not ids.is_derived(new.id):
         yield
         return
-    with hints.reserving(home.path, session_id):
-        if home.finder.locate(session_id):
-            raise exists(session_id)
+    with hints.reserving(home.path, new.id):
+        may_exist = not new.was_looked_for or hints.read(home.path, new.id)  # a rival leaves one
+        if may_exist and home.finder.locate(new.id):
+            raise exists(new.id)
         yield
 
 
@@ -118,7 +121,7 @@ def root(scope: Scope, new: NewSession, thread: str | None, *, writer: bool) -> 
                 _project_for(scope, new, thread)
             with disk.reporting("make", workspace.path):
                 home.workspaces.create(workspace)
-        with home.lock.shared(), _reserving(home, new.id):
+        with home.lock.shared(), _reserving(home, new):
             project = _project_for(scope, new, thread)
             journal = begin(scope, project, new, writer=writer)
             try:

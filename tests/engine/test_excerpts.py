@@ -3,7 +3,7 @@
 import pytest
 
 import namzu_store
-from namzu_store.engine import outlines
+from namzu_store.index import mentions
 from tests.engine.tangled_logs import Author, lines_of
 from tests.logs import Log
 
@@ -14,7 +14,7 @@ def said(entries):
 
 @pytest.mark.parametrize("seed", range(6))
 def test_every_hit_opens_at_its_text_and_no_line_at_replaced_text(home, reader, monkeypatch, seed):
-    monkeypatch.setattr(outlines, "READ_WHOLE_UP_TO", seed % 2 << 30)
+    monkeypatch.setattr(mentions, "READ_WHOLE_UP_TO", seed % 2 << 30)
     author = Author(home, seed)
     author.write(50)
     id, removed = author.log.id, author.replaced_words()

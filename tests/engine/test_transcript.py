@@ -6,7 +6,8 @@ from itertools import islice
 import pytest
 
 import namzu_store
-from namzu_store.engine import outlines, transcript
+from namzu_store.engine import transcript
+from namzu_store.index import mentions
 from tests.engine.tangled_logs import Author, lines_of
 from tests.logs import Log
 from tests.support import output, python, say, shown
@@ -15,7 +16,7 @@ from tests.support import output, python, say, shown
 @pytest.fixture(autouse=True)
 def with_the_index(monkeypatch):
     """These logs would be too short for it."""
-    monkeypatch.setattr(outlines, "READ_WHOLE_UP_TO", 0)
+    monkeypatch.setattr(mentions, "READ_WHOLE_UP_TO", 0)
     monkeypatch.setattr(transcript, "_STEPS_AT_ONCE", 5)
 
 
@@ -49,7 +50,7 @@ def test_pages_make_the_whole_transcript(home, reader, monkeypatch, seed):
     author.write(40)
     assert_pages_make_the_whole(reader, author)  # with no index at first
     author.write(20)
-    monkeypatch.setattr(outlines, "READ_WHOLE_UP_TO", author.log.size - 1)  # the index stays stale
+    monkeypatch.setattr(mentions, "READ_WHOLE_UP_TO", author.log.size - 1)  # the index stays stale
     whole = assert_pages_make_the_whole(reader, author)
     results = [entry for entry in whole if entry.text in author.names]
     assert results and all(entry.name == author.names[entry.text] for entry in results)
@@ -66,7 +67,7 @@ def test_a_replacement_that_another_process_has_just_written_counts(store, monke
         for number in range(200):
             turn.add_message(say(str(number)))
     assert [e.text for e in store.transcript(session.id, limit=3)][-1] == "the secret"
-    monkeypatch.setattr(outlines, "READ_WHOLE_UP_TO", 5000)
+    monkeypatch.setattr(mentions, "READ_WHOLE_UP_TO", 5000)
     code = "with store.resume(sys.argv[2]) as s: s.replace_message(sys.argv[3], eval(sys.argv[4]))"
     body = {
         "role": "tool",

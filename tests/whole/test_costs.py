@@ -13,7 +13,8 @@ import pytest
 
 import namzu_store
 from namzu_store import ExternalRef, NotFoundError, SessionWriter, Store, Turn
-from namzu_store.engine import journals, outlines, reading
+from namzu_store.engine import journals, reading
+from namzu_store.index import mentions
 from namzu_store.index.build import derive
 from namzu_store.index.query import filters, search
 from tests import growing_home
@@ -341,7 +342,7 @@ def homes(tmp_path_factory, meter):
         # Below these sizes the simple way is taken. They bound its cost, and homes here are small.
         patch.setattr(journals, "CHECKED_WHOLE_UP_TO", 16 << 10)
         patch.setattr(reading, "_FOLDED_WHOLE_UP_TO", 16 << 10)
-        patch.setattr(outlines, "READ_WHOLE_UP_TO", 16 << 10)
+        patch.setattr(mentions, "READ_WHOLE_UP_TO", 16 << 10)
         patch.setattr(filters, "_FEW", SIZE // 2)
         built = []
         for size in (SIZE, 10 * SIZE):

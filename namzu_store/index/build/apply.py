@@ -1,7 +1,7 @@
 """Writes derived rows into the open transaction."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
 from itertools import groupby
 from typing import Any
 
@@ -18,6 +18,7 @@ from namzu_store.index.build.rows import (
     MentionRow,
     PassageRow,
     ProblemRow,
+    Row,
     Rows,
     SessionRow,
     SpillRow,
@@ -39,10 +40,10 @@ _PUT_SESSION = f"""
     INSERT {SessionRow.into(shown="1", is_top="1", root_id=SessionRow.parameter("id"), depth="0")}
     ON CONFLICT (file) DO UPDATE SET messages = messages + excluded.messages, {", ".join(_UPDATES)}
 """
-_TENANT_OF_FACT = f"(SELECT tenant_id FROM _sessions WHERE file = {FactRow.parameter('file')})"
 _PUT_FACT = f"""
-    INSERT {FactRow.into(tenant_id=_TENANT_OF_FACT)} ON CONFLICT DO UPDATE
+    INSERT {FactRow.into()} ON CONFLICT DO UPDATE
     SET data = iif(kind IN ('edge', 'decision'), json_patch(data, excluded.data), excluded.data)
+    WHERE data != excluded.data
 """
 _PUT_CURSOR = f"REPLACE {CursorRow.into()}"
 _PUT_SPILL = f"REPLACE {SpillRow.into()}"
@@ -97,7 +98,7 @@ class Applier:
         self._db.execute("DELETE FROM _files WHERE file = ?", (file,))
 
     def _note_projects(self, files: Iterable[int]) -> None:
-        found = self._db.executemany(
+        found = self._each(
             "SELECT project FROM _files WHERE file = ? AND session_id IS NULL",
             [(file,) for file in files],
         )
@@ -111,25 +112,25 @@ class Applier:
             self._begun.add(file)
         self._take_off_tallies(rows)
         db.executemany("UPDATE _files SET signature = ?2 WHERE file = ?1", rows.signatures.items())
-        db.executemany(_PUT_CURSOR, map(astuple, rows.cursors))
-        db.executemany(_PUT_SPILL, map(astuple, rows.spills))
-        db.executemany(_PUT_TURN, map(astuple, rows.turns))
-        db.executemany(_PUT_CALL, map(astuple, rows.calls))
-        db.executemany(_ADD_TOUCH, map(astuple, rows.touches))
+        self._put(_PUT_CURSOR, rows.cursors)
+        self._put(_PUT_SPILL, rows.spills)
+        self._put(_PUT_TURN, rows.turns)
+        self._put(_PUT_CALL, rows.calls)
+        self._put(_ADD_TOUCH, rows.touches)
         failed = [(call.file, call.number) for call in rows.calls if call.is_error]
-        db.executemany("DELETE FROM _touches WHERE file = ? AND call = ?", failed)
+        self._each("DELETE FROM _touches WHERE file = ? AND call = ?", failed)
         self._usage(rows)
-        db.executemany("INSERT OR IGNORE INTO _originals VALUES (?, ?)", rows.originals)
-        db.executemany(_ADD_PROBLEM, map(astuple, rows.problems))
-        db.executemany(_PUT_MENTION, map(astuple, rows.mentions))
+        self._each("INSERT OR IGNORE INTO _originals VALUES (?, ?)", rows.originals)
+        self._put(_ADD_PROBLEM, rows.problems)
+        self._put(_PUT_MENTION, rows.mentions)
         self._note_payers(rows)
-        db.executemany(_PUT_SESSION, map(astuple, rows.sessions))
+        self._put(_PUT_SESSION, rows.sessions)
         for session in rows.sessions:
             (self.replaced if session.file in self._begun else self.touched).add(session.id)
         self._note_projects(rows.signatures.keys() - {row.file for row in rows.sessions})
         self._facts(rows)
-        db.executemany(_PUT_ANNOTATION, map(astuple, rows.annotations))
-        db.executemany(
+        self._put(_PUT_ANNOTATION, rows.annotations)
+        self._each(
             "DELETE FROM _annotations WHERE file = ? AND key = ? AND value = 'null'",
             [(row.file, row.key) for row in rows.annotations if row.value == "null"],
         )
@@ -137,8 +138,16 @@ class Applier:
         for file in rows.gone:
             self.remove(file)
 
+    def _each(self, statement: str, given: Collection[Any]) -> Iterable[Any]:
+        """After an append most tables get nothing, and even a statement with no rows costs."""
+        return self._db.executemany(statement, given) if given else ()
+
+    def _put(self, statement: str, rows: Sequence[Row]) -> None:
+        if rows:
+            self._db.executemany(statement, map(astuple, rows))
+
     def _usage(self, rows: Rows) -> None:
-        self._db.executemany(_PUT_USAGE, map(astuple, rows.usage))
+        self._put(_PUT_USAGE, rows.usage)
         for file, total in rows.recorded_totals:
             recorded_totals.share_out(self._db, file, total)
         self.models.update(row.model for row in rows.usage if row.unrecorded and row.model)
@@ -155,7 +164,7 @@ class Applier:
         tallies.shift(self._db, spans, -1)
 
     def _note_payers(self, rows: Rows) -> None:
-        changed = self._db.executemany(
+        changed = self._each(
             """SELECT id FROM _sessions
                WHERE file = ? AND (pays_from IS NOT ? OR pays_until IS NOT ?)""",
             [(s.file, s.pays_from, s.pays_until) for s in rows.sessions if s.pays_from is not None],
@@ -163,13 +172,6 @@ class Applier:
         self.payers.update(session_id for (session_id,) in changed)
 
     def _facts(self, rows: Rows) -> None:
-        # A long log's first facts come before the row that names its tenant.
-        in_parts = ({row.file for row in rows.sessions} & self._begun).difference(rows.begun)
-        self._db.executemany(
-            """UPDATE _facts SET tenant_id = (SELECT tenant_id FROM _sessions WHERE file = ?1)
-               WHERE file = ?1""",
-            [(file,) for file in in_parts],
-        )
         for removed, run in groupby(rows.facts, key=lambda fact: fact.data is None):
             if removed:
                 self._db.executemany(
@@ -185,8 +187,8 @@ class Applier:
         self._last_passage += len(rows.passages)
         for key, passage in enumerate(rows.passages, first):
             passage.id = key
-        db.executemany(_ADD_PASSAGE, map(astuple, rows.passages))
-        db.executemany(
+        self._put(_ADD_PASSAGE, rows.passages)
+        self._each(
             """UPDATE _passages SET owner = ?, live = ? WHERE id = (
                    SELECT id FROM _passages WHERE file = ? AND owner = 0 AND offset = ?
                    ORDER BY id DESC  -- it is one of the last
@@ -195,7 +197,7 @@ class Applier:
         )
         self._recounts.update(
             file
-            for (file,) in db.executemany(
+            for (file,) in self._each(
                 f"""SELECT file FROM _passages WHERE file = ? AND owner = ? AND offset < ?
                     AND kind IN {passages.MESSAGES} LIMIT 1""",
                 rows.counted,
@@ -220,19 +222,18 @@ class Applier:
 
     def _index_words(self) -> None:
         self._texts.sort()  # FTS5 writes a segment at each row that is out of order
-        self._db.executemany(
-            "INSERT INTO _words (rowid, text, others) VALUES (?, ?, ?)", self._texts
-        )
+        self._each("INSERT INTO _words (rowid, text, others) VALUES (?, ?, ?)", self._texts)
         self._texts, self._text_size = [], 0
 
     def finish(self) -> None:
-        self._db.executemany(
+        self._each(
             "UPDATE _sessions SET messages = messages - ?2 WHERE file = ?1", self._recounts.items()
         )
-        self._db.executemany("DELETE FROM _projects WHERE slug = ?", zip(self._projects))
-        self._db.executemany(
+        slugs = list(zip(self._projects))
+        self._each("DELETE FROM _projects WHERE slug = ?", slugs)
+        self._each(
             "INSERT INTO _projects SELECT slug, cwd, name, tenant_id FROM projects WHERE slug = ?",
-            zip(self._projects),
+            slugs,
         )
         self._db.execute("UPDATE _counters SET last_passage = ?", (self._last_passage,))
         self._index_words()

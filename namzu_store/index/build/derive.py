@@ -9,6 +9,7 @@ from typing import NamedTuple
 import msgspec
 
 from namzu_store import values
+from namzu_store.dialects.text import ToolCall
 from namzu_store.errors import DamagedDataError
 from namzu_store.format.chain import Checked, Damage
 from namzu_store.format.reducer import Reducer
@@ -49,6 +50,7 @@ class Cursor(msgspec.Struct, array_like=True):
     damaged: bool = False
     unicode_version: str | None = None
     """By which all of its words were made. None if Pythons with different ones took turns."""
+    has_mentions: bool = False
 
     def holds_for(self, log: LogFile) -> bool:
         """Whether the log only grew. A short one is also checked for an edit further up."""
@@ -128,6 +130,10 @@ def _log(home: str, task: Task, rows: Rows) -> Generator[Rows, None, Rows]:
             cursor.unicode_version = None
         cursor.stamp = log.stamp
         state, messages = cursor.state, 0
+        if log.stamp.size > mentions.READ_WHOLE_UP_TO and not cursor.has_mentions:
+            cursor.has_mentions = True
+            for batch in log.batches(until=state.head.end):  # from when it was short
+                rows.mentions += _mentions(log.path, task.file, batch, {})
         for batch in log.batches(state.head):
             if rows.bytes_read > _BYTES_A_MESSAGE:
                 yield rows
@@ -173,21 +179,19 @@ def _batch(home: str, log: str, file: int, batch: Checked, cursor: Cursor, rows:
     state = cursor.state
     continues = bool(state.head.seq)
     reducer = _reduced(file, batch, state, rows)
-    ledger_rows.add(file, reducer.ledger, rows)
+    tenant_id = state.tenant_id if layout.session_id_of(log) else None
+    ledger_rows.add(file, tenant_id, reducer.ledger, rows)
     rows.originals += [(file, key) for key in originals.keys_of(batch.records, reducer.ledger)]
     rows.touches += [
         TouchRow(file, call, path, action, seq, paths.name_of(path))
         for call, seq, (path, action) in reducer.touches
     ]
     rows.facts += [
-        FactRow(file, kind, key, None if data is None else _json(data))
+        FactRow(file, kind, key, None if data is None else _json(data) if data else "{}", tenant_id)
         for kind, key, data in reducer.changes
     ]
-    lines = zip(batch.records, batch.offsets, strict=True)
-    rows.mentions += [
-        MentionRow(file, passages.owner_of(key), kind, offset)
-        for kind, key, offset in mentions.of_calls_and_turns(log, lines, reducer.tool_calls)
-    ]
+    if cursor.has_mentions:
+        rows.mentions += _mentions(log, file, batch, reducer.tool_calls)
 
     collector = passages.Collector(log, cursor.recent, reducer.tool_calls)
     collector.collect(batch.records, batch.offsets)
@@ -200,6 +204,16 @@ def _batch(home: str, log: str, file: int, batch: Checked, cursor: Cursor, rows:
         if path := spills.path_of(log, spill):
             rows.spills.append(SpillRow(file, layout.relative(home, path), scan.signature_of(path)))
     return _passages(file, collector, rows, continues)
+
+
+def _mentions(
+    log: str, file: int, batch: Checked, tool_calls: dict[int, list[ToolCall]]
+) -> list[MentionRow]:
+    lines = zip(batch.records, batch.offsets, strict=True)
+    return [
+        MentionRow(file, passages.owner_of(key), kind, offset)
+        for kind, key, offset in mentions.of_calls_and_turns(log, lines, tool_calls)
+    ]
 
 
 def _passages(file: int, collector: passages.Collector, rows: Rows, continues: bool) -> int:

@@ -7,7 +7,7 @@ from namzu_store.format.meter import ModelCall
 from namzu_store.index.build.rows import CallRow, FactRow, Rows, TurnRow, UsageRow
 
 
-def add(file: int, ledger: Ledger, rows: Rows) -> None:
+def add(file: int, tenant_id: str | None, ledger: Ledger, rows: Rows) -> None:
     """Add those that changed."""
     turns = [_turn_row(file, turn) for turn in ledger.turns.values()]
     calls = [
@@ -31,7 +31,7 @@ def add(file: int, ledger: Ledger, rows: Rows) -> None:
     rows.usage += usage
     tools = {("tool", call.name) for call in calls}
     tools |= {("failed_tool", call.name) for call in calls if call.is_error}
-    rows.facts += [FactRow(file, kind, name, "{}") for kind, name in tools if name]
+    rows.facts += [FactRow(file, kind, name, "{}", tenant_id) for kind, name in tools if name]
     rows.recorded_totals += [(file, total) for total in ledger.meter.totals]
     recounted = ledger.recounted.values()
     times = [min(milliseconds(turn.started_at), turn.first_called_at) for turn in recounted]

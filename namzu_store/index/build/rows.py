@@ -178,6 +178,7 @@ class FactRow(Row):
     key: str
     data: str | None
     """None removes the fact."""
+    tenant_id: str | None = None
 
 
 class AnnotationRow(Row):

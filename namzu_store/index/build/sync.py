@@ -20,6 +20,7 @@ from namzu_store.model import Progress
 _WORTH_WORKERS = 16 << 20
 _BYTES_A_JOB = 1 << 20
 _CLOCK_TICK_NS = 5_000_000
+_UNNUMBERED = 0
 _ADD_FILE = f"INSERT {FileRow.into()}"
 
 
@@ -56,17 +57,17 @@ def run(
     changed = [path for path in found if known.get(path) != found[path] or path in respilled]
     gone = known.keys() - found.keys()
 
-    files = {path: _file(db, path, path in known) for path in [*gone, *changed]}
-    applier = Applier(db, {files[path] for path in files if path in known})
+    stored = {path: _stored(db, path) for path in [*gone, *changed] if path in known}
+    applier = Applier(db, {file for file, _ in stored.values()})
     for path in gone:
-        applier.remove(files[path])
-    tasks = [
-        Task(files[path], path, found[path], _cursor(db, files[path]))
-        if path in known and path not in respilled
-        else Task(files[path], path, found[path], None)
-        for path in changed
-    ]
+        applier.remove(stored[path][0])
+    tasks = []
+    for path in changed:
+        file, cursor = stored.get(path, (_UNNUMBERED, None))
+        tasks.append(Task(file, path, found[path], None if path in respilled else cursor))
     sized = _oldest_first(home, tasks, is_ours and scope is not None)
+    # Numbered in the order of reading, their rows go to the end of each table.
+    sized = [(task if task.file else _numbered(db, task), size) for task, size in sized]
     total, done = sum(size for _, size in sized), 0
     unread = [path for path in changed if found[path] == scan.UNREADABLE]
     jobs = [(home, group) for group in _grouped(sized)]
@@ -107,18 +108,20 @@ def _count(db: apsw.Connection, applier: Applier) -> None:
     tallies.shift(db, [(f, parts[f], tallies.END_OF_TIME) for f in parts.keys() - whole], 1)
 
 
-def _file(db: apsw.Connection, path: str, is_known: bool) -> int:
-    if is_known:
-        return int(db.execute("SELECT file FROM _files WHERE path = ?", (path,)).get)
+def _stored(db: apsw.Connection, path: str) -> tuple[int, bytes | None]:
+    """A known file's number and cursor."""
+    found: tuple[int, bytes | None] = db.execute(
+        "SELECT file, cursor FROM _files LEFT JOIN _cursors USING (file) WHERE path = ?", (path,)
+    ).get
+    return found
+
+
+def _numbered(db: apsw.Connection, task: Task) -> Task:
+    path = task.path
     project = f"{path}/".split("/")[1]
     session_id = "" if path.endswith(layout.ANNOTATIONS) else layout.session_id_of(path)
     db.execute(_ADD_FILE, astuple(FileRow(None, path, project, session_id, scan.UNREADABLE)))
-    return db.last_insert_rowid()
-
-
-def _cursor(db: apsw.Connection, file: int) -> bytes | None:
-    cursor: bytes | None = db.execute("SELECT cursor FROM _cursors WHERE file = ?", (file,)).get
-    return cursor
+    return task._replace(file=db.last_insert_rowid())
 
 
 def _oldest_first(home: str, tasks: list[Task], is_ours: bool) -> list[tuple[Task, int]]:

@@ -34,6 +34,8 @@ def settle(db: apsw.Connection, touched: set[str], replaced: set[str]) -> None:
     for session_id in touched | replaced:
         if _attach(db, session_id):
             moved.add(session_id)
+    if not moved:
+        return
     children = {
         child_id
         for (child_id,) in db.executemany(
@@ -74,6 +76,8 @@ def _attach(db: apsw.Connection, session_id: str) -> bool:
     if not found:
         return False
     chosen, *others = found
+    if chosen.shown and not (others or chosen.claim or chosen.parent_id):  # a root, as before
+        return False
     _hide_duplicates(db, chosen, others)
     claim = _decode_claim(chosen.claim) if chosen.claim else None
     parents = _copies(db, claim.edge.parent_id) if claim else []

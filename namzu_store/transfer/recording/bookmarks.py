@@ -46,6 +46,11 @@ def last_saved(log: str) -> Bookmark | None:
     return None
 
 
+def is_worth_one_at_first(head: Head) -> bool:
+    """Most sessions of a first import are over. One that is not gets its bookmark the next time."""
+    return head.end >= 16 * _WORTH_KEEPING
+
+
 def save(log: str, head: Head, bookmark: Bookmark | None) -> None:
     path = layout.bookmark(log)
     with suppress(OSError):  # a stale one is known by its head

@@ -142,9 +142,11 @@ class SessionImport:
     def _create(self) -> Recorder:
         """The session appears only when it is whole."""
         new, thread = self._opening(), self._session.thread
+        new.was_looked_for = True
         with create.root(self._scope, new, thread, writer=False) as journal, journal.batch():
             recorder, bookmark = self._record(journal, Survey())
-        self._bookmark = journal.path, journal.appender.head, bookmark
+        if bookmarks.is_worth_one_at_first(head := journal.appender.head):
+            self._bookmark = journal.path, head, bookmark
         return recorder
 
     def _resume(self, journal: Journal, *, may_replace: bool) -> Recorded | None:
