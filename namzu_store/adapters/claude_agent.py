@@ -24,8 +24,8 @@ except ModuleNotFoundError as error:
 
 from namzu_store import View, aio, awaiting
 from namzu_store.adapters import Change, Conversation, arguments, awaited, claude_lines
-from namzu_store.adapters.recent import Recent
 from namzu_store.dialects import claude, foreign, times
+from namzu_store.recent import Recent
 
 PROTOCOL = "claude-agent"
 _RECENT_BATCHES = 4

@@ -14,6 +14,7 @@ from namzu_store.adapters import (
     Change,
     Conversation,
     ReadableMessage,
+    graph_edits,
     graph_log,
     graph_messages,
     graph_status,
@@ -21,12 +22,11 @@ from namzu_store.adapters import (
 )
 from namzu_store.adapters.graph_log import Found, Key, Record, Typed, Values, is_root_checkpoint
 from namzu_store.adapters.graph_messages import INPUT, SAVED, Messages
-from namzu_store.adapters.recent import Recent
 from namzu_store.adapters.subgraphs import Settled, Step
+from namzu_store.recent import Recent
 
 PROTOCOL = "langgraph"
 _CACHED_THREADS = 256
-_LONGEST_HEADER = 5  # of a list, in MessagePack
 
 Records = Callable[[], Iterator[Record]]
 """Gives a thread's records, newest first, as often as it is called."""
@@ -45,6 +45,7 @@ class Memory:
     def __init__(self) -> None:
         self.last = Recent[tuple[str, str], _Last](_CACHED_THREADS)
         self.namespaces = Recent[str, tuple[object, set[str]]](_CACHED_THREADS)
+        self.conversations = Recent[str, Conversation](_CACHED_THREADS)
 
 
 class _News(NamedTuple):
@@ -52,7 +53,7 @@ class _News(NamedTuple):
 
     had: list[str]
     now: Messages
-    before: Messages  # empty if the messages were only added to
+    before: Messages  # empty if no message was edited
     inputs: set[str]
     repeats: set[str]
 
@@ -95,15 +96,6 @@ def _stopped_at(records: Records, checkpoint_id: str | None) -> tuple[str | None
     return found["stopped"], _writes_after(_since(records, found["stopped"]), found["stopped"])
 
 
-def _only_grew(old: Typed | None, new: Typed | None) -> bool:
-    """Whether a list has its old items, by its bytes. False only means that it may not."""
-    if old is None or new is None or old == new:
-        return old is None or old == new
-    items, end = old[1][_LONGEST_HEADER:], len(old[1]) + _LONGEST_HEADER
-    starts = range(_LONGEST_HEADER, 2 * _LONGEST_HEADER)
-    return old[0] == "msgpack" and any(new[1].startswith(items, start, end) for start in starts)
-
-
 class Thread:
     def __init__(
         self,
@@ -115,7 +107,10 @@ class Thread:
     ) -> None:
         self._store, self._id, self._cwd = store, thread_id, cwd
         self._serde, self._memory = serde, memory
-        self._conversation = Conversation(store, PROTOCOL, thread_id, cwd=cwd)
+        if (conversation := memory.conversations.get(thread_id)) is None:
+            conversation = Conversation(store, PROTOCOL, thread_id, cwd=cwd)
+            memory.conversations.put(thread_id, conversation)
+        self._conversation = conversation
         self._load = None if isinstance(serde, EncryptedSerializer) else serde.loads_typed
 
     def records(self, *, restore: bool = True) -> Iterator[Record]:
@@ -221,7 +216,10 @@ class Thread:
     ) -> _News:
         """`names` are the channels that have the messages."""
         old, had = parent.values.channels if parent else {}, self._keys(namespace, parent)
-        is_same = all(_only_grew(old.get(name), channels.get(name)) for name in names)
+        lists = [(old.get(name), channels.get(name)) for name in names]
+        is_same = all(graph_edits.only_grew(*pair) for pair in lists) or (
+            len(lists) == 1 and graph_edits.kept_alike(lists[0][0], had, lists[0][1], now)
+        )
         before = {} if is_same else self._stored(namespace, parent)
         if source in ("update", "fork") or (INPUT in old and SAVED not in channels):
             return _News(had, now, before, set(now), set())

@@ -10,7 +10,7 @@ from namzu_store.api.queries import scope_of
 from namzu_store.api.view import View
 from namzu_store.api.writer import checked_call
 from namzu_store.dialects import foreign, text
-from namzu_store.engine import reading
+from namzu_store.engine import reading, saved
 from namzu_store.engine.finder import Finder, Place
 from namzu_store.engine.mirror import Call, Copy, Mirror
 from namzu_store.errors import InvalidInputError, NotFoundError
@@ -356,7 +356,7 @@ class Conversation:
 
 
 def _saved(finder: Finder, place: Place | None, framework: str) -> Iterator[DataEntry]:
-    return reading.data(reading.SessionLog(finder, place), framework) if place else iter(())
+    return saved.data(reading.SessionLog(finder, place), framework) if place else iter(())
 
 
 def view_of(store: object) -> View:

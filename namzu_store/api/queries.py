@@ -373,7 +373,7 @@ class Queries:
             name: The name that it was stored under.
         """
         log = engine.reading.SessionLog.of(self._scope, id)
-        return engine.reading.data(log, arguments.text(name, "the data's name"))
+        return engine.saved.data(log, arguments.text(name, "the data's name"))
 
 
 def scope_of(view: Queries) -> Scope:

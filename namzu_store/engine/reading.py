@@ -1,19 +1,20 @@
-"""Reads a session's messages, turns and data back from its log."""
+"""Reads a session's messages and turns back from its log."""
 
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from namzu_store import lazy
+from namzu_store.engine import contexts
 from namzu_store.engine.finder import Finder, Place
 from namzu_store.engine.scope import Scope
 from namzu_store.errors import DamagedDataError, NotFoundError
-from namzu_store.format import facts, fold, sdk
+from namzu_store.format import fold, sdk
 from namzu_store.format import records as r
 from namzu_store.log import disk, spills
 from namzu_store.log.reader import LogFile
-from namzu_store.model import Body, DataEntry, MessageShape
+from namzu_store.model import Body, MessageShape
 
 _FOLDED_WHOLE_UP_TO = 256 << 10
 
@@ -68,7 +69,9 @@ def messages(
 def _context(session: SessionLog, last: int | None, intact: bool) -> list[Body]:
     with session.opened() as log:
         path = log.path
-        if last is not None and not intact and log.stamp.size > _FOLDED_WHOLE_UP_TO:
+        if not intact and log.stamp.size <= _FOLDED_WHOLE_UP_TO:
+            return contexts.of(log, last)
+        if last is not None and not intact:
             return _window_from_end(log, last)
         slots = fold.fold(log.records(intact=intact))
         if not slots and not intact and log.start() is None:
@@ -167,21 +170,3 @@ def turn_records(log: LogFile, turn_id: str | None) -> list[r.Record]:
     if turn_id:
         raise NotFoundError(f"{log.path} has no turn {turn_id!r}")
     return []
-
-
-def data(session: SessionLog, name: str) -> Iterator[DataEntry]:
-    action = f"{facts.ACTION_PREFIX}data"
-    with session.opened() as log:
-        path = log.path
-        for record, _ in log.backwards(action.encode()):
-            if type(record) is not r.Audit or record.action != action:
-                continue
-            if record.fact is None:
-                raise DamagedDataError(f"{path}, line {record.seq}: bad data", path=path)
-            if record.fact.get("name") == name:
-                yield DataEntry(record.seq, record.ts, value_of(path, record.seq, record.fact))
-
-
-def value_of(log: str, seq: int, data: facts.Fact) -> Any:
-    spill = spills.reference_in(data, "spill")
-    return spills.read_json(log, seq, spill) if spill else data.get("value")

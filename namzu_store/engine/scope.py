@@ -2,6 +2,7 @@
 
 import os
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 import apsw
@@ -18,6 +19,7 @@ from namzu_store.log import disk, layout
 from namzu_store.model import ExternalRef, Session
 
 _SHORTEST_PART = 6
+_LONGEST_REMEMBERED = 1024
 
 
 class Scope(NamedTuple):
@@ -90,5 +92,11 @@ def _told_apart(session_id: str, session: Session | None) -> str:
 def _tenant_of(place: Place) -> str | None:
     reader = lazy.module("namzu_store.log.reader")
     with disk.reporting("read", place.path), reader.LogFile(place.path) as log:
-        start = log.start()
+        line = log.line_at(0)
+    return _tenant_in(line) if len(line) <= _LONGEST_REMEMBERED else _tenant_in.__wrapped__(line)
+
+
+@lru_cache(maxsize=4096)
+def _tenant_in(first_line: bytes) -> str | None:
+    start = lazy.module("namzu_store.log.reader").start_in(first_line)
     return str(start.tenant_id).lower() if start and start.tenant_id else None

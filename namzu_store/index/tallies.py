@@ -56,6 +56,7 @@ COUNT = f"""
 """Rows as `_tallies` has them, for the log `:file` from the time `:since` until `:until`."""
 
 _IS_EMPTY = " AND ".join(f"abs({name}) < 1e-12" for name in SUMS)  # dollars leave a residue
+_DELETE = "DELETE FROM _tallies WHERE file = :file"
 _INSERT = f"INSERT INTO _tallies SELECT * FROM ({COUNT}) WHERE NOT ({_IS_EMPTY})"
 _ADD = f"""
     INSERT INTO _tallies VALUES ({", ".join("?" * (4 + len(SUMS)))}) ON CONFLICT DO UPDATE
@@ -94,5 +95,5 @@ def shift(db: apsw.Connection, spans: Iterable[tuple[int, int, int]], sign: int)
 def renew(db: apsw.Connection, files: Iterable[int]) -> None:
     """Count these files from nothing."""
     spans = [{"file": file, "since": 0, "until": END_OF_TIME} for file in sorted(files)]
-    for statement in ("DELETE FROM _tallies WHERE file = :file", _INSERT, _SET_SESSION) if spans else ():
+    for statement in (_DELETE, _INSERT, _SET_SESSION) if spans else ():
         db.executemany(statement, spans)

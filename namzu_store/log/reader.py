@@ -14,11 +14,15 @@ from namzu_store.format.chain import START, Checked, Damage, Head
 from namzu_store.format.records import Audit, Record, SessionStarted
 from namzu_store.log import disk, layout
 from namzu_store.log.scan import Stamp
+from namzu_store.recent import Recent
 
 _CHUNK = 1 << 20
 _FIRST_LOOK = 8192
 _PROBE = 2048
 _CREATED_WITH = 4
+
+# The bytes of short logs that were found chained. To compare them is far faster than to hash them.
+_chained = Recent[str, bytes](8 << 20)
 
 
 def damage_error(path: str, damage: Damage) -> NamzuError:
@@ -63,8 +67,14 @@ class LogFile:
 
     def still_chained(self, head: Head) -> bool:
         """Whether each line up to `head` is named by the next: a check with no parsing."""
-        lines = BytesIO(self.bytes_at(0, head.end)).readlines()
-        return all(sha256(a).hexdigest().encode() in b for a, b in pairwise(lines))
+        data, known = self.bytes_at(0, head.end), _chained.get(self.path) or b""
+        if known.startswith(data):
+            return True
+        start = known.rfind(b"\n", 0, -1) + 1 if data.startswith(known) else 0
+        lines = BytesIO(data[start:]).readlines()
+        if is_chained := all(sha256(a).hexdigest().encode() in b for a, b in pairwise(lines)):
+            _chained.put(self.path, data, len(data))
+        return is_chained
 
     def batches(self, head: Head = START, until: int | None = None) -> Iterator[Checked]:
         """Checked records after `head`. The last batch has the damage, if there is any.
@@ -148,8 +158,7 @@ class LogFile:
             raise DamagedDataError(f"{self.path}, byte {offset}: {error}", path=self.path) from None
 
     def start(self) -> SessionStarted | None:
-        record = chain.parse(unmangled(self.line_at(0)))
-        return record if isinstance(record, SessionStarted) else None
+        return start_in(self.line_at(0))
 
     def first_facts(self) -> Iterator[dict[str, Any]]:
         """Our own records among the few lines that a log is created with."""
@@ -237,6 +246,11 @@ class LogFile:
     def _salvaged(self, line: bytes) -> Record | None:
         record = chain.parse(unmangled(line), scrub=self._scrub)
         return None if isinstance(record, Damage) else record
+
+
+def start_in(first_line: bytes) -> SessionStarted | None:
+    record = chain.parse(unmangled(first_line))
+    return record if isinstance(record, SessionStarted) else None
 
 
 def unmangled(line: bytes) -> bytes:

@@ -4,7 +4,7 @@ from itertools import takewhile
 from typing import Any, NamedTuple
 
 from namzu_store.dialects import text
-from namzu_store.engine import frameworks, reading
+from namzu_store.engine import frameworks, reading, saved
 from namzu_store.engine.journal import Journal
 from namzu_store.engine.mirror import Copy, Mirror
 from namzu_store.engine.scope import Scope
@@ -55,7 +55,7 @@ def read(log: LogFile, point: Attribution) -> Carried | None:
             began = record.seq - data["after"] if "after" in data else began
             if record.seq > through and last_kept < began:
                 break
-            state = reading.value_of(log.path, record.seq, data)
+            state = saved.value_of(log.path, record.seq, data)
             states.append((record.seq, state))
             unwanted = left_out.copy()
     if unwanted:

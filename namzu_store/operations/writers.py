@@ -30,6 +30,7 @@ def of_new_session(
     agent: str = "agent",
     workspace: WorkspaceSpec | None = None,
     metadata: dict[str, Any] | None = None,
+    was_looked_for: bool = False,
 ) -> Writer:
     home, tenant = scope
     home.enter()
@@ -41,6 +42,7 @@ def of_new_session(
         refs=(ref,) if ref else (),
         traits=Traits(tags=tags, actor=actor),
         metadata=metadata or {},
+        was_looked_for=was_looked_for,
     )
     if workspace:
         if ref and home.finder.locate(new.id):
@@ -90,7 +92,7 @@ def of_reference(
                 return of_session(home, scope.require(session_id).id, wait)
         try:
             named = None if title is None else values.label(title, "a title", text.MAX_TITLE)
-            return of_new_session(scope, cwd, named, ref, metadata=metadata)
+            return of_new_session(scope, cwd, named, ref, metadata=metadata, was_looked_for=True)
         except RefusedError as error:
             if error.reason != "exists":
                 raise

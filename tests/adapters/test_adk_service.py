@@ -21,7 +21,7 @@ import namzu_store
 from namzu_store import ExternalRef, aio
 from namzu_store.adapters import Conversation, adk_shared
 from namzu_store.adapters.google_adk import NamzuSessionService
-from namzu_store.engine import reading
+from namzu_store.engine import saved
 from tests.support import chat, contents, on_disk, output, python
 
 ANN = {"app_name": "shop", "user_id": "ann"}
@@ -265,8 +265,8 @@ def test_an_offer_that_is_too_old_is_refused_or_dropped(adk, store, monkeypatch)
 
 
 def test_a_call_reads_no_more_of_a_long_history(adk, monkeypatch):
-    session, reads, value_of = adk.create(), [], reading.value_of
-    monkeypatch.setattr(reading, "value_of", lambda *given: reads.append(1) or value_of(*given))
+    session, reads, value_of = adk.create(), [], saved.value_of
+    monkeypatch.setattr(saved, "value_of", lambda *given: reads.append(1) or value_of(*given))
     costs = []
     for n in range(30):
         reads.clear()
