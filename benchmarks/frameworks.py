@@ -11,7 +11,7 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 
 import namzu_store
 from benchmarks.data import Author
-from benchmarks.measure import Row, agree, medians
+from benchmarks.measure import Row, agree, forget_what_was_read, medians
 from namzu_store.adapters.claude_agent import NamzuSessionStore
 from namzu_store.adapters.langgraph import NamzuSaver
 from namzu_store.adapters.openai_agents import NamzuSession
@@ -46,6 +46,7 @@ def openai_agents(bench):
         }
 
         def in_a_new_one(action, make):
+            forget_what_was_read()
             action(session := make())
             getattr(session, "close", bool)()
 
@@ -101,6 +102,7 @@ def langgraph(bench):
         ours, theirs = _savers(store, folder, 20)
 
         def load_with_no_cache():
+            forget_what_was_read()
             return NamzuSaver(store).get_tuple(_THREAD).checkpoint["channel_values"]
 
         for length in _at_lengths(bench, ours.step, theirs.step):

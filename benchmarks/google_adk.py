@@ -8,7 +8,7 @@ from google.adk.sessions.sqlite_session_service import SqliteSessionService
 
 import namzu_store
 from benchmarks.data import Author
-from benchmarks.measure import Row, agree, medians
+from benchmarks.measure import Row, agree, forget_what_was_read, medians
 from namzu_store.adapters.google_adk import NamzuSessionService
 from namzu_store.log import digests
 
@@ -61,7 +61,8 @@ def google_adk(bench):
     folder, stores = bench.scratch(), []
 
     def ours():
-        digests._recent.clear()  # noqa: SLF001 - the one cache that outlives a store
+        forget_what_was_read()
+        digests._recent.clear()  # noqa: SLF001 - nor has it checked any log
         stores.append(namzu_store.open(folder / "home"))
         return NamzuSessionService(stores[-1])
 

@@ -9,6 +9,9 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+from namzu_store.engine import contexts, saved
+from namzu_store.log import reader
+
 CLI = str(Path(sys.executable).with_name("namzu-index"))
 
 
@@ -68,6 +71,12 @@ def medians(runs, *actions):
 def agree(*answers):
     if any(answer != answers[0] for answer in answers):
         raise SystemExit(f"The answers differ: {answers!r:.600}")
+
+
+def forget_what_was_read():
+    """So that a cold read is cold: these caches outlive a store."""
+    for cache in (reader._chained, contexts._contexts, saved._ends):  # noqa: SLF001
+        cache.clear()
 
 
 def logs_in(folder):

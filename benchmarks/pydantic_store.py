@@ -14,7 +14,7 @@ from pydantic_ai.usage import RequestUsage
 
 import namzu_store
 from benchmarks.data import Author
-from benchmarks.measure import Row, agree, medians
+from benchmarks.measure import Row, agree, forget_what_was_read, medians
 from namzu_store.adapters.pydantic_ai import NamzuConversationStore
 
 try:
@@ -65,6 +65,7 @@ class _Chat:
         return work(self, self.chats)
 
     def cold(self, work):
+        forget_what_was_read()
         with self.opening() as chats:
             return work(self, chats)
 

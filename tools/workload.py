@@ -113,6 +113,24 @@ def _lose_what_was_backed_up(store, top):
     store.delete(store.id_for(OTHER))
 
 
+def _bundle_what_came_later(store, top):
+    log = store.files(id := store.id_for(OTHER)).log
+    earlier = log.read_bytes()
+    with store.resume(id) as session:
+        session.add_message("three")
+    transfer.export_bundle(store, [id], top / "bundle")
+    log.write_bytes(earlier)
+
+
+def _back_up_a_later_note(store, top):
+    _make_note(store, top)
+    (log,) = top.glob("home/projects/*/store/project.jsonl")
+    earlier = log.read_bytes()
+    store.memory.create("later note", "text", project="/work")
+    store.backup(top / "bundle")
+    log.write_bytes(earlier)
+
+
 def _import_bundle(store, top):
     transfer.import_history(store, "bundle", top / "bundle")
 
@@ -210,8 +228,10 @@ OPERATIONS = {
     "import anew": (_outdate_import, _import),
     "delete an import": (_import, _delete_import),
     "import bundle": (_bundle, _import_bundle),
+    "import more of a bundle": (_bundle_what_came_later, _import_bundle),
     "backup": (None, lambda store, top: store.backup(top / "backup")),
     "import backup": (_lose_what_was_backed_up, _import_bundle),
+    "import more of a backup": (_back_up_a_later_note, _import_bundle),
     "retention": (None, lambda store, top: store.archive.retain(keep_per_project=0, delete=True)),
     "redact": (_leak, _redact),
     "redact a bundle": (_leak_and_archive, _redact),

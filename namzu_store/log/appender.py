@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from io import FileIO
+from typing import TypeVar
 
 import msgspec
 
@@ -19,6 +20,8 @@ from namzu_store.format.chain import START, Draft, Head
 from namzu_store.format.rules import NO_TURN, TurnMark
 from namzu_store.log import disk, layout, lease, locks, renewer, scan
 from namzu_store.waiting import Wait
+
+T = TypeVar("T")
 
 _FLUSH_AT = 1 << 20
 
@@ -76,6 +79,20 @@ class Appender:
                 self.close()
                 raise
             patience.pause()
+
+    @classmethod
+    def holding(cls, path: str, session_id: str, wait: float, action: Callable[[], T]) -> T:
+        """Keep writers out of a log during an action. Ctrl-C could cut a `finally` short."""
+        self = None
+        try:
+            self = cls.open(path, session_id, durable=True, wait=wait)
+            result = action()
+            self.close()
+        except BaseException:
+            if self:
+                self.close()
+            raise
+        return result
 
     @classmethod
     def create(cls, path: str, session_id: str, *, durable: bool) -> "Appender":

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import closing
 from functools import partial
 
 from namzu_store.engine import family
@@ -44,14 +43,17 @@ def add_file(scope: Scope, name: str, theirs: str) -> None:
 
 
 def _merge_project(project: ProjectLog, scope: Scope, theirs: str) -> None:
-    with closing(Appender.open(project.path, project.slug, durable=True, wait=30)):
+    def extend() -> bool:
+        """False if the two went different ways."""
         shared = unpack.shared_length(project.path, theirs)
-        if shared is not None:
-            if shared < os.path.getsize(theirs):
-                scope.home.changed(project.path)  # a kill would stop the notice that follows
-                extend = partial(disk.replace, project.path, disk.chunks(theirs))
-                scope.home.changing(project.path, extend)
-            return
+        if shared is not None and shared < os.path.getsize(theirs):
+            scope.home.changed(project.path)  # a kill would stop the notice that follows
+            replace = partial(disk.replace, project.path, disk.chunks(theirs))
+            scope.home.changing(project.path, replace)
+        return shared is not None
+
+    if Appender.holding(project.path, project.slug, 30, extend):
+        return
     given = digests.of(theirs).whole().facts
     with project.locked():
         if (settings := given["project"].get("", {}) | project.settings()) != project.settings():

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 
 from namzu_store.engine import project_log
 from namzu_store.engine.project_log import ProjectLog
@@ -118,22 +119,22 @@ def _bring_in(
             _add(scope, packed, files)
         stone = packed.is_cold and digests.of(packed.log).state.tombstone
         return "added", stone.messages if stone else _messages(packed.log)
-    lock = None if dry_run else Appender.open(log, packed.id, durable=True, wait=0)
-    try:
-        shared = unpack.shared_length(log, packed.log)
-        if shared is None:
-            message = f"session {packed.id} went another way in this home, which keeps its own"
-            raise DamagedDataError(message, path=log)
-        if shared == os.path.getsize(packed.log):
-            has_more = lock and unpack.merge_annotations(scope.home, packed, log)
-            return "updated" if has_more else "unchanged", 0
-        added = _messages(packed.log) - _messages(log)
-        if lock:
-            unpack.install(scope.home, packed, log)
-        return "updated", added
-    finally:
-        if lock:
-            lock.close()
+    update = partial(_update, scope, packed, log, dry_run)
+    return update() if dry_run else Appender.holding(log, packed.id, 0, update)
+
+
+def _update(scope: Scope, packed: Packed, log: str, dry_run: bool) -> tuple[str, int]:
+    shared = unpack.shared_length(log, packed.log)
+    if shared is None:
+        message = f"session {packed.id} went another way in this home, which keeps its own"
+        raise DamagedDataError(message, path=log)
+    if shared == os.path.getsize(packed.log):
+        has_more = not dry_run and unpack.merge_annotations(scope.home, packed, log)
+        return "updated" if has_more else "unchanged", 0
+    added = _messages(packed.log) - _messages(log)
+    if not dry_run:
+        unpack.install(scope.home, packed, log)
+    return "updated", added
 
 
 def _add(scope: Scope, packed: Packed, files: dict[str, str]) -> None:

@@ -308,7 +308,7 @@ def _import(
                     if place := scope.home.finder.locate(session.id):
                         seen.logs.append(scope.home.relative(place.path))
             for session in sessions:
-                session.save_bookmark()
+                session.save_bookmark(has_own_file=len(unit.files) == 1 and not unit.part)
         except StorageError:
             raise
         except (NamzuError, OSError) as error:

@@ -294,6 +294,15 @@ def test_edits_removals_summaries_and_time_travel_show(store, seed):
     assert store.get("c1").tokens == 120 * len(calls)
 
 
+def test_an_edit_shows_though_the_same_step_trims_the_list(store):
+    graph = chain(says("answer"), saver=NamzuSaver(store))
+    for number in range(3):
+        first, *_, last = graph.invoke({"messages": [f"prompt {number}"]}, THREAD)["messages"]
+        edit = AIMessage(f"edit {number}", id=last.id)
+        graph.update_state(THREAD, {"messages": [RemoveMessage(first.id), edit]})
+        assert agrees(store, graph) and store.messages("c1")[-1]["content"] == edit.content
+
+
 def test_messages_with_no_ids_in_a_channel_of_another_name(store):
     class State(TypedDict):
         chat: Annotated[list, operator.add]

@@ -4,8 +4,10 @@ import pytest
 
 import namzu_store
 from namzu_store import ExternalRef, transfer
+from namzu_store.api.queries import scope_of
 from namzu_store.format import ids
 from namzu_store.log import census
+from namzu_store.operations import writers
 from tests.logs import Log, new_id
 from tests.support import chat, contents
 
@@ -50,3 +52,12 @@ def test_another_programs_log_is_found_by_a_new_id_or_after_a_refresh(large, hom
     assert large.get(old.id) is None
     large.refresh()
     assert large.get(old.id) and large.get(Log(home, "p1", id=ids.new_id()).id)
+
+
+def test_a_creator_that_has_just_looked_still_meets_a_rival_in_another_project(store, home):
+    ref = namzu_store.ExternalRef("web", "chat")
+    with namzu_store.open(home) as rival:
+        rival.create_session("/there", ref=ref).close()
+    with pytest.raises(namzu_store.RefusedError, match="exists"):
+        writers.of_new_session(scope_of(store), "/here", None, ref, was_looked_for=True)
+    assert len(store.sessions()) == 1

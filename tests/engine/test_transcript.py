@@ -10,7 +10,7 @@ from namzu_store.engine import transcript
 from namzu_store.index import mentions
 from tests.engine.tangled_logs import Author, lines_of
 from tests.logs import Log
-from tests.support import output, python, say, shown
+from tests.support import output, plain_sqlite, python, say, shown
 
 
 @pytest.fixture(autouse=True)
@@ -135,3 +135,19 @@ def test_a_replacement_past_a_newer_line_counts(home, reader):
 def test_bad_bounds_are_refused_at_the_call(home, reader, wrong):
     with pytest.raises(namzu_store.InvalidInputError):
         reader.transcript(Log(home).id, **wrong)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_log_that_was_indexed_while_short_is_paged_by_the_index_later(
+    home, reader, monkeypatch, seed
+):
+    author = Author(home, seed)
+    author.write(40)
+    monkeypatch.setattr(mentions, "READ_WHOLE_UP_TO", author.log.size)
+    reader.sync()
+    assert plain_sqlite(home / "index.sqlite", "SELECT count(*) FROM _mentions") == "0"
+    author.write(5)
+    reader.sync()
+    whole = assert_pages_make_the_whole(reader, author)
+    monkeypatch.setattr(mentions, "READ_WHOLE_UP_TO", 1 << 30)
+    assert list(reader.transcript(author.log.id)) == whole

@@ -90,3 +90,14 @@ def test_a_large_import_runs_in_workers(store, home, monkeypatch):
     assert counts(import_history(store.for_tenant("t"), "claude-code", "source")) == (12, 0, 0, 0)
     assert len(store.for_tenant("t").sessions()) == 12
     assert answers(store, ["word"]) == rebuilt_answers(home, ["word"])
+
+
+def test_a_short_transcript_gets_its_bookmark_once_it_has_grown(store, home, tmp_path):
+    made = Claude()
+    for number in range(30):
+        made.turn(f"{number} {'word ' * 1000}")
+    for has_one in (False, True):
+        made.turn("more")
+        made.save(tmp_path / "source")
+        import_history(store, "claude-code", tmp_path / "source")
+        assert bool([*home.glob("projects/*/*/store/bookmark")]) == has_one

@@ -46,9 +46,9 @@ def last_saved(log: str) -> Bookmark | None:
     return None
 
 
-def is_worth_one_at_first(head: Head) -> bool:
-    """Most sessions of a first import are over. One that is not gets its bookmark the next time."""
-    return head.end >= 16 * _WORTH_KEEPING
+def can_wait(head: Head) -> bool:
+    """Most sessions that are imported are over. If its file grows, it gets its bookmark then."""
+    return head.end < 16 * _WORTH_KEEPING
 
 
 def save(log: str, head: Head, bookmark: Bookmark | None) -> None:
