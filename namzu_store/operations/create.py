@@ -103,7 +103,8 @@ def _reserving(home: Home, new: NewSession) -> Iterator[None]:
         yield
         return
     with hints.reserving(home.path, new.id):
-        may_exist = not new.was_looked_for or hints.read(home.path, new.id)  # a rival leaves one
+        with disk.reporting(f"look for session {new.id} in", home.path):  # a rival leaves a hint
+            may_exist = not new.was_looked_for or hints.read(home.path, new.id)
         if may_exist and home.finder.locate(new.id):
             raise exists(new.id)
         yield
