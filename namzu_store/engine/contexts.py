@@ -17,7 +17,8 @@ from namzu_store.recent import Recent
 class _Context(NamedTuple):
     head: Head
     ids: frozenset[str]
-    bodies: list[Body]
+    bodies: list[bytes]
+    """Packed: objects can take ten times the memory, and each caller needs its own."""
 
 
 _contexts = Recent[str, _Context](8 << 20)
@@ -26,12 +27,13 @@ _contexts = Recent[str, _Context](8 << 20)
 def of(log: LogFile, last: int | None) -> list[Body]:
     known = _contexts.get(log.path)
     is_valid = known and log.holds(known.head) and log.still_chained(known.head)
-    bodies = _extended(log, known) if known and is_valid else None
-    if bodies is None:
-        bodies = _folded(log)
-    wanted = bodies if last is None else fold.window(bodies, last)
-    copy: list[Body] = marshal.loads(marshal.dumps(wanted))  # the caller may change them
-    return copy
+    packed = _extended(log, known) if known and is_valid else None
+    if packed and last:
+        end: list[Body] = list(map(marshal.loads, packed[-last:]))
+        if (start := fold.window_start(end, last)) is not None:
+            return end[start:]
+    bodies = _folded(log) if packed is None else list(map(marshal.loads, packed))
+    return bodies if last is None else fold.window(bodies, last)
 
 
 def _records(log: LogFile, head: Head) -> tuple[list[r.Record], Head]:
@@ -50,7 +52,8 @@ def _folded(log: LogFile) -> list[Body]:
         raise DamagedDataError(f"{log.path} has no records", path=log.path)
     bodies = [body for slot in slots for body in spills.bodies(log.path, slot.seq, slot.source)]
     if not any(isinstance(slot.source, r.Spill) for slot in slots):  # a side file can change alone
-        _contexts.put(log.path, _Context(head, _named(records), bodies), head.end)
+        packed = list(map(marshal.dumps, bodies))
+        _contexts.put(log.path, _Context(head, _named(records), packed), head.end)
     return bodies
 
 
@@ -62,7 +65,7 @@ def _named(records: Iterable[r.Record]) -> frozenset[str]:
     )
 
 
-def _extended(log: LogFile, known: _Context) -> list[Body] | None:
+def _extended(log: LogFile, known: _Context) -> list[bytes] | None:
     """None unless the new lines only add messages, or leave them alone."""
     records, head = _records(log, known.head)
     ids, bodies = set[str](), known.bodies.copy()
@@ -71,7 +74,7 @@ def _extended(log: LogFile, known: _Context) -> list[Body] | None:
             if record.spill or record.message_id in known.ids or record.message_id in ids:
                 return None
             ids.add(record.message_id)
-            bodies += spills.bodies(log.path, record.seq, record.content)
+            bodies += map(marshal.dumps, spills.bodies(log.path, record.seq, record.content))
         elif isinstance(record, r.MessageReplaced | r.Compaction) or fold.withdraws(record):
             return None
     if records:

@@ -1,10 +1,11 @@
 """Reads a log's data records, in which frameworks keep their state, from the newest back.
 
-They ask for much the same ones at every step, so the last few are remembered. A line that is
-reached along the chain vouches for all before it, and those need not be read again.
+They ask for much the same ones at every step, so the last few are remembered with their bytes.
+To compare those is far faster than to hash and parse them again.
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from namzu_store.engine.reading import SessionLog
@@ -14,7 +15,6 @@ from namzu_store.format.chain import Head
 from namzu_store.format.records import Audit
 from namzu_store.log import spills
 from namzu_store.log.reader import LogFile
-from namzu_store.log.scan import Stamp
 from namzu_store.model import DataEntry
 from namzu_store.recent import Recent
 
@@ -29,37 +29,31 @@ class _Line(NamedTuple):
     ts: str
     name: object
     reason: str | None
-
-
-class _End(NamedTuple):
-    stamp: Stamp
-    lines: list[_Line]
-    """Newest first."""
+    checked: bytes = b""
+    """The log from here to the next such line, or to its end."""
 
 
 _Found = Iterator[tuple[_Line, facts.Fact | None]]
 """Each with its data, if that was just decoded."""
 
-_ends = Recent[str, _End](4 << 20)
+_ends = Recent[str, list[_Line]](8 << 20)
 
 
 def data(session: SessionLog, name: str) -> Iterator[DataEntry]:
     with session.opened() as log:
-        path, known = log.path, _known(log)
+        path, known = log.path, _ends.get(log.path) or []
         taken: list[_Line] = []
-        size, has_read = 0, False
         try:
             for line, fact in _newest_first(log, known):
-                if size + line.head.length <= _REMEMBERED_OF_A_LOG:
+                if _is_near_the_end(log, line):
                     taken.append(line)
-                    has_read |= fact is not None
-                size += line.head.length
                 if line.name == name:
                     fact = fact or facts.decode(_ACTION, line.reason) or {}
                     yield DataEntry(line.head.seq, line.ts, value_of(path, line.head.seq, fact))
         finally:
-            if has_read:
-                _remember(log, taken, known)
+            if not all(line.checked for line in taken):
+                with suppress(OSError):  # the caller has its answer, and may be gone
+                    _remember(log, taken, known)
 
 
 def value_of(log: str, seq: int, data: facts.Fact) -> Any:
@@ -67,27 +61,27 @@ def value_of(log: str, seq: int, data: facts.Fact) -> Any:
     return spills.read_json(log, seq, spill) if spill else data.get("value")
 
 
-def _known(log: LogFile) -> _End | None:
-    """A log that changed and did not grow is read again, so that its damage is reported."""
-    end = _ends.get(log.path)
-    return end if end and (log.stamp == end.stamp or log.stamp.size > end.stamp.size) else None
+def _is_near_the_end(log: LogFile, line: _Line) -> bool:
+    return log.stamp.size - line.head.offset <= _REMEMBERED_OF_A_LOG
 
 
-def _newest_first(log: LogFile, known: _End | None) -> _Found:
-    newest = known.lines[0].head if known else None
-    if not (newest and newest.end == log.stamp.size and log.holds(newest)):
-        for line, fact in _read(log):
-            if line.head == newest:
+def _newest_first(log: LogFile, known: list[_Line]) -> _Found:
+    last, rest = None, iter(known)
+    if not known or known[0].head.offset + len(known[0].checked) != log.stamp.size:
+        newest = next(rest).head if known else None
+        for last, fact in _read(log):
+            yield last, fact
+            if last.head == newest:
                 break
-            yield line, fact
         else:
             return
-    assert known
-    for line in known.lines:
-        yield line, None
-    earlier = _read(log, line.head.end)
-    if next(earlier, (None,))[0] != line:
-        raise log.first_damage()
+    for line in rest:
+        if log.bytes_at(line.head.offset, len(line.checked)) != line.checked:
+            break
+        yield (last := line), None
+    earlier = _read(log, last and last.head.end)
+    if last:
+        next(earlier, None)  # that line again, so that the one before is checked against it
     yield from earlier
 
 
@@ -99,12 +93,17 @@ def _read(log: LogFile, before: int | None = None) -> _Found:
             yield _Line(head, record.ts, record.fact.get("name"), record.reason), record.fact
 
 
-def _remember(log: LogFile, lines: list[_Line], known: _End | None) -> None:
+def _remember(log: LogFile, taken: list[_Line], known: list[_Line]) -> None:
     """With what was known and lies behind these, since the next caller may want more."""
-    earlier = iter(known.lines if known else ())
-    if lines[-1] in earlier:
+    lines, end = [], log.stamp.size
+    for line in taken:
+        start = line.head.offset
+        lines.append(_Line(*line[:-1], line.checked or log.bytes_at(start, end - start)))
+        end = start
+    earlier = iter(known)
+    if any(line.head == taken[-1].head for line in earlier):
         lines += earlier
-    size = sum(line.head.length for line in lines)
-    while size > _REMEMBERED_OF_A_LOG:
-        size -= lines.pop().head.length
-    _ends.put(log.path, _End(log.stamp, lines), size)
+    while not _is_near_the_end(log, lines[-1]):
+        lines.pop()
+    if log.is_as_opened():  # or else these may not be the bytes that were checked
+        _ends.put(log.path, lines, 2 * (log.stamp.size - lines[-1].head.offset))

@@ -56,6 +56,9 @@ class LogFile:
     def bytes_at(self, offset: int, length: int) -> bytes:
         return os.pread(self._fd, length, offset)
 
+    def is_as_opened(self) -> bool:
+        return Stamp.of(os.fstat(self._fd)) == self.stamp
+
     def holds(self, head: Head) -> bool:
         """Whether a line that was once read is still in its place."""
         line = self.bytes_at(head.offset, head.length)

@@ -1,13 +1,14 @@
 """What a process remembers of a log never changes what a read gives."""
 
-import os
 import random
+import tracemalloc
 from itertools import islice
 
 import pytest
 
 import namzu_store
 from namzu_store.engine import contexts, saved
+from namzu_store.format import chain
 from namzu_store.recent import Recent
 from tests.engine.tangled_logs import Author
 from tests.support import BIG, contents, say
@@ -108,27 +109,42 @@ def test_data_comes_newest_first_however_far_it_was_read_before(store, monkeypat
             assert states(store, session.id, name, most) == stored[name][:most]
 
 
-def test_data_that_was_read_is_not_read_again(store, monkeypatch):
+def test_data_that_was_read_is_not_parsed_again(store, monkeypatch):
     with store.create_session() as session:
         for number in range(100):
             session.add_data("state", number)
         assert len(states(store, session.id)) == 100
         session.add_data("state", 100)
-        read, pread = [], os.pread
-        monkeypatch.setattr(os, "pread", lambda *given: read.append(given[1]) or pread(*given))
+        parsed, parse = [], chain.parse
+        monkeypatch.setattr(chain, "parse", lambda *a, **k: parsed.append(1) or parse(*a, **k))
         assert states(store, session.id, most=90) == [*range(100, 10, -1)]
-    assert sum(read) < store.files(session.id).log.stat().st_size / 3
+        assert len(parsed) == 2
 
 
-def test_an_edit_of_data_that_was_read_before_is_reported(reader):
+@pytest.mark.parametrize("grows", [False, True])
+@pytest.mark.parametrize("edited", [b'\\"one', b"between", b'\\"two'])
+def test_an_edit_of_data_that_was_read_before_is_reported(reader, edited, grows):
     with reader.create_session() as session:
         for word in ("one", "two", "three"):
             session.add_data("state", word)
-    assert len(states(reader, session.id)) == 3
-    rewrite(log := reader.files(session.id).log, b"one", b"One")
-    os.utime(log, (1, 1))  # the clock of files moves in ticks
-    with pytest.raises(namzu_store.DamagedDataError):
-        states(reader, session.id)
+            session.rename("between")
+        assert len(states(reader, session.id)) == 3
+        if grows:
+            session.add_data("state", "four")
+    rewrite(reader.files(session.id).log, edited, edited.upper())
+    for _ in range(2):
+        with pytest.raises(namzu_store.DamagedDataError):
+            states(reader, session.id)
+
+
+def test_dense_messages_are_remembered_in_little_memory(store):
+    with store.create_session() as session:
+        session.add_message(say([{"a": [number % 9]} for number in range(11_000)]))
+    tracemalloc.start()
+    store.messages(session.id)
+    kept, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert kept < 3 * store.files(session.id).log.stat().st_size
 
 
 def test_the_cache_keeps_the_latest_within_twice_its_room():
