@@ -6,7 +6,10 @@ To compare those is far faster than to hash and parse them again.
 
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from namzu_store.engine.reading import SessionLog
 from namzu_store.errors import DamagedDataError
@@ -22,7 +25,7 @@ _ACTION = f"{facts.ACTION_PREFIX}data"
 _REMEMBERED_OF_A_LOG = 256 << 10
 
 
-class _Line(NamedTuple):
+class _Line(Struct, frozen=True, gc=False):
     """It stays text, so that each caller gets values of its own."""
 
     head: Head
@@ -42,10 +45,10 @@ _ends = Recent[str, list[_Line]](8 << 20)
 def data(session: SessionLog, name: str) -> Iterator[DataEntry]:
     with session.opened() as log:
         path, known = log.path, _ends.get(log.path) or []
-        taken: list[_Line] = []
+        taken, near = list[_Line](), log.stamp.size - _REMEMBERED_OF_A_LOG
         try:
             for line, fact in _newest_first(log, known):
-                if _is_near_the_end(log, line):
+                if line.head.offset >= near:
                     taken.append(line)
                 if line.name == name:
                     fact = fact or facts.decode(_ACTION, line.reason) or {}
@@ -59,10 +62,6 @@ def data(session: SessionLog, name: str) -> Iterator[DataEntry]:
 def value_of(log: str, seq: int, data: facts.Fact) -> Any:
     spill = spills.reference_in(data, "spill")
     return spills.read_json(log, seq, spill) if spill else data.get("value")
-
-
-def _is_near_the_end(log: LogFile, line: _Line) -> bool:
-    return log.stamp.size - line.head.offset <= _REMEMBERED_OF_A_LOG
 
 
 def _newest_first(log: LogFile, known: list[_Line]) -> _Found:
@@ -98,12 +97,14 @@ def _remember(log: LogFile, taken: list[_Line], known: list[_Line]) -> None:
     lines, end = [], log.stamp.size
     for line in taken:
         start = line.head.offset
-        lines.append(_Line(*line[:-1], line.checked or log.bytes_at(start, end - start)))
+        lines.append(
+            line if line.checked else replace(line, checked=log.bytes_at(start, end - start))
+        )
         end = start
     earlier = iter(known)
     if any(line.head == taken[-1].head for line in earlier):
         lines += earlier
-    while not _is_near_the_end(log, lines[-1]):
+    while log.stamp.size - lines[-1].head.offset > _REMEMBERED_OF_A_LOG:
         lines.pop()
     if log.is_as_opened():  # or else these may not be the bytes that were checked
         _ends.put(log.path, lines, 2 * (log.stamp.size - lines[-1].head.offset))

@@ -58,6 +58,8 @@ _ADD_PASSAGE = f"INSERT {PassageRow.into(live='1')}"
 # FTS5 may write a segment whenever another statement needs a savepoint, so its rows are held
 # back and go in together.
 _TEXT_A_SEGMENT = 4 << 20
+_SET_AUTOMERGE = "INSERT INTO _words (_words, rank) VALUES ('automerge', ?)"
+_AUTOMERGE = 16  # as in the schema
 
 
 class Applier:
@@ -222,7 +224,11 @@ class Applier:
 
     def _index_words(self) -> None:
         self._texts.sort()  # FTS5 writes a segment at each row that is out of order
+        # Merging as it goes is for appends. Large segments wait until there are many.
+        is_large = self._text_size > _TEXT_A_SEGMENT // 4
+        self._each(_SET_AUTOMERGE, [(0,)] * is_large)
         self._each("INSERT INTO _words (rowid, text, others) VALUES (?, ?, ?)", self._texts)
+        self._each(_SET_AUTOMERGE, [(_AUTOMERGE,)] * is_large)
         self._texts, self._text_size = [], 0
 
     def finish(self) -> None:
