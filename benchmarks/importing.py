@@ -63,20 +63,19 @@ def _one_more_line(bench):
 
 def _first_import(bench, source, work):
     """Returns the home that it filled."""
-    files, runs, passes = logs_in(source), [], []
+    files, runs, passes, peers = logs_in(source), [], [], []
     for _ in range(bench.runs):
         home = bench.scratch()
         os.sync()
         runs.append(command(CLI, "--home", home, "import", "claude-code", source))
         passes.append(seconds(lambda: json_pass(files)))
+        peers.append(_agentsview(source, bench.scratch(), len(files)))
     with namzu_store.open(home) as store:
         unchanged = import_history(store, "claude-code", source).unchanged
         agree(store.sync().sessions, unchanged, len(files))
-    took, peer = statistics.median(time for time, _ in runs), bench.scratch()
+    took, peer = statistics.median(time for time, _ in runs), peers[0] and statistics.median(peers)
     yield Row(f"{work}, indexed", "one `json.loads` pass", took, statistics.median(passes), 4)
-    yield Row(
-        f"{work}, indexed", "`agentsview sync`", took, _agentsview(source, peer, len(files)), 1 / 3
-    )
+    yield Row(f"{work}, indexed", "`agentsview sync`", took, peer, 1 / 3)
     yield Row(f"{work}, largest process", "the limit", max(peak for _, peak in runs), 500, 1, "MB")
     return home
 

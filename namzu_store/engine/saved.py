@@ -78,7 +78,7 @@ def _newest_first(log: LogFile, known: list[_Line]) -> _Found:
         if log.bytes_at(line.head.offset, len(line.checked)) != line.checked:
             break
         yield (last := line), None
-    earlier = _read(log, last and last.head.end)
+    earlier = _read(log, last.head.end if last else None)
     if last:
         next(earlier, None)  # that line again, so that the one before is checked against it
     yield from earlier
