@@ -17,6 +17,7 @@ from namzu_store.adapters import adk_state
 from namzu_store.adapters.adk_state import Json
 
 _EVENTS = TypeAdapter(list[Event])
+_event_of = TypeAdapter(Event).validate_python
 
 
 class Loaded(NamedTuple):
@@ -61,15 +62,18 @@ def load(entries: Iterator[Json], wanted: GetSessionConfig) -> Loaded | None:
     """Events are in the order of their times, which need not be that of the log."""
     most, since = wanted.num_recent_events, wanted.after_timestamp
     taken: list[Json] = []
-    chosen: list[tuple[float, int, Json]] = []  # a heap, with the oldest on top
+    chosen: list[tuple[float, int, Json | Event]] = []  # a heap, with the oldest on top
     place, has_state = 0, False
     for entry in entries:
-        taken.append(entry)
+        if not has_state:
+            taken.append(entry)
         for event in reversed(_events_in(entry)):
             place -= 1
             if since is None or event["timestamp"] >= since:
                 push = heapq.heappushpop if len(chosen) == most else heapq.heappush
-                push(chosen, (event["timestamp"], place, event))
+                # One that is sure to stay is made at once, or the collector would walk both forms.
+                kept = _event_of(event) if most is None else event
+                push(chosen, (event["timestamp"], place, kept))
         has_state |= adk_state.is_whole(entry)
         latest = entry["latest"]
         if has_state and (
@@ -80,5 +84,5 @@ def load(entries: Iterator[Json], wanted: GetSessionConfig) -> Loaded | None:
             break
     if not taken:
         return None
-    events = _EVENTS.validate_python([event for _, _, event in sorted(chosen)])
+    events = [one if isinstance(one, Event) else _event_of(one) for _, _, one in sorted(chosen)]
     return Loaded(adk_state.read(taken), events, updated(taken[0]))
