@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Callable
-from contextlib import suppress
 
 from namzu_store.dialects import text
 from namzu_store.engine import checkpoints, family, frameworks, rewinding
@@ -44,9 +43,11 @@ class Writer:
 
     def __del__(self) -> None:
         """`Store.close` cannot reach a writer that was dropped, to end a turn that we started."""
-        with suppress(Exception):  # the turn then shows as interrupted
+        try:
             if not sys.is_finalizing() and (turn := self._running()) and turn.is_implicit:
                 turn.end(None)
+        except Exception:  # the turn then shows as interrupted; at exit `suppress` may be gone
+            return
 
     def _finish(self, error: BaseException | None) -> None:
         with self.journal.lock:

@@ -322,6 +322,8 @@ class Appender:
         self._files = []
 
     def __del__(self) -> None:
-        with suppress(Exception):  # at exit the modules that close() needs may be gone
+        try:
             if self._files or self._temporary:
                 self.close()
+        except Exception:  # at exit the modules that close() needs may be gone, and `suppress` too
+            return

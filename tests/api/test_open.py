@@ -2,12 +2,13 @@
 
 import os
 import stat
+import subprocess
 
 import pytest
 
 import namzu_store
 from namzu_store import ClosedError
-from tests.support import chat, run
+from tests.support import chat, python, run
 
 
 def test_a_missing_home_and_the_older_layout_say_what_to_run(home, tmp_path):
@@ -29,3 +30,12 @@ def test_opening_and_writing_touch_no_index_and_files_are_private(tmp_path):
     assert modes == {(True, 0o700), (False, 0o600)}
     with pytest.raises(ClosedError):
         store.sessions()
+
+
+def test_a_writer_that_outlives_the_modules_at_exit_prints_nothing(home):
+    code = (
+        "with store.create_session() as session: session.add_message('hi')\n"
+        "time.kept = lambda: session"  # a built-in module is emptied last
+    )
+    process = python(code, home, stderr=subprocess.PIPE)
+    assert process.communicate(timeout=60) == ("", "")
