@@ -140,7 +140,7 @@ def is_interruption(line: Line) -> bool:
 
 
 def model_of(message: dict[str, Any]) -> str | None:
-    return None if is_own_notice(message) else foreign.name(message.get("model"))
+    return None if is_own_notice(message) else foreign.name(message, "model")
 
 
 def _is_result(block: Any) -> bool:

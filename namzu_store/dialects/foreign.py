@@ -37,14 +37,13 @@ def text(holder: object, *keys: str) -> str | None:
 
 def name(holder: object, *keys: str) -> str | None:
     """As `text`, but fit to be the name of a model or a branch."""
-    for key in keys:
-        holder = holder.get(key) if isinstance(holder, dict) else None
-    return _name(holder[:4000]) if isinstance(holder, str) else None
+    given = text(holder, *keys)
+    return given and _name(given)
 
 
 @lru_cache(maxsize=16)  # nearly every line names the same few
 def _name(given: str) -> str | None:
-    return one_line(values.scrub(given), 256) or None
+    return one_line(given, 256) or None
 
 
 def title(given: str) -> str:

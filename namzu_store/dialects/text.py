@@ -131,7 +131,7 @@ def tool_calls(body: Body) -> list[ToolCall]:
             named = function if isinstance(function, dict) else call
             given = named.get("arguments", named.get("input", call.get("args")))
             calls.append(_call(call["id"], named, given))
-    if type(body.get("content")) is list and (used := blocks(body, "tool_use")):
+    if used := blocks(body, "tool_use"):
         listed_too = {call.id for call in calls}  # LangChain has Anthropic's calls in both places
         for block in used:
             if isinstance(block.get("id"), str) and block["id"] not in listed_too:

@@ -94,6 +94,6 @@ def shift(db: apsw.Connection, spans: Iterable[tuple[int, int, int]], sign: int)
 
 def renew(db: apsw.Connection, files: Iterable[int]) -> None:
     """Count these files from nothing."""
-    spans = [{"file": file, "since": 0, "until": END_OF_TIME} for file in sorted(files)]
-    for statement in (_DELETE, _INSERT, _SET_SESSION) if spans else ():
-        db.executemany(statement, spans)
+    if spans := [{"file": file, "since": 0, "until": END_OF_TIME} for file in sorted(files)]:
+        for statement in (_DELETE, _INSERT, _SET_SESSION):
+            db.executemany(statement, spans)

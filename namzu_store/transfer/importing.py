@@ -279,7 +279,11 @@ def _import(
 ) -> Iterator[_Done]:
     for unit, signature in units:
         name, seen, is_final = unit.files[0], _Seen(signature, [], []), True
-        counts, unknown, sessions = Counter[str](), Counter[str](), list[SessionImport]()
+        counts, unknown, sessions = (
+            Counter[str](),
+            Counter[str](),
+            list[tuple[SessionImport, bool]](),
+        )
         try:
             for found in _source(source).read(unit, seen.problems, StoredImports(scope)):
                 if isinstance(found, Unknown):
@@ -301,14 +305,15 @@ def _import(
                 else:
                     session = SessionImport(owner, found, name, seen.problems)
                     recorded = session.run(dry_run=options.dry_run, restore=options.restore)
-                    sessions.append(session)
+                    sessions.append((session, recorded.outcome == "added"))
                     counts.update({recorded.outcome: 1, "messages": recorded.messages})
                     unknown.update(recorded.unknown)
                     seen.deleted += recorded.outcome == "deleted"
                     if place := scope.home.finder.locate(session.id):
                         seen.logs.append(scope.home.relative(place.path))
-            for session in sessions:
-                session.save_bookmark(has_own_file=len(unit.files) == 1 and not unit.part)
+            has_own_file = len(unit.files) == 1 and not unit.part
+            for session, is_new in sessions:
+                session.save_bookmark(may_wait=is_new and has_own_file)
         except StorageError:
             raise
         except (NamzuError, OSError) as error:

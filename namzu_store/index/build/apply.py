@@ -226,9 +226,11 @@ class Applier:
         self._texts.sort()  # FTS5 writes a segment at each row that is out of order
         # Merging as it goes is for appends. Large segments wait until there are many.
         is_large = self._text_size > _TEXT_A_SEGMENT // 4
-        self._each(_SET_AUTOMERGE, [(0,)] * is_large)
+        if is_large:
+            self._db.execute(_SET_AUTOMERGE, (0,))
         self._each("INSERT INTO _words (rowid, text, others) VALUES (?, ?, ?)", self._texts)
-        self._each(_SET_AUTOMERGE, [(_AUTOMERGE,)] * is_large)
+        if is_large:
+            self._db.execute(_SET_AUTOMERGE, (_AUTOMERGE,))
         self._texts, self._text_size = [], 0
 
     def finish(self) -> None:

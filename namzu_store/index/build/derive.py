@@ -187,7 +187,7 @@ def _batch(home: str, log: str, file: int, batch: Checked, cursor: Cursor, rows:
         for call, seq, (path, action) in reducer.touches
     ]
     rows.facts += [
-        FactRow(file, kind, key, None if data is None else _json(data) if data else "{}", tenant_id)
+        FactRow(file, kind, key, None if data is None else _json(data), tenant_id)
         for kind, key, data in reducer.changes
     ]
     if cursor.has_mentions:

@@ -67,7 +67,7 @@ def run(
         tasks.append(Task(file, path, found[path], None if path in respilled else cursor))
     sized = _oldest_first(home, tasks, is_ours and scope is not None)
     # Numbered in the order of reading, their rows go to the end of each table.
-    sized = [(task if task.file else _numbered(db, task), size) for task, size in sized]
+    sized = [(_numbered(db, task), size) for task, size in sized]
     total, done = sum(size for _, size in sized), 0
     unread = [path for path in changed if found[path] == scan.UNREADABLE]
     jobs = [(home, group) for group in _grouped(sized)]
@@ -117,6 +117,8 @@ def _stored(db: apsw.Connection, path: str) -> tuple[int, bytes | None]:
 
 
 def _numbered(db: apsw.Connection, task: Task) -> Task:
+    if task.file != _UNNUMBERED:
+        return task
     path = task.path
     project = f"{path}/".split("/")[1]
     session_id = "" if path.endswith(layout.ANNOTATIONS) else layout.session_id_of(path)

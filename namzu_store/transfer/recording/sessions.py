@@ -47,7 +47,6 @@ class SessionImport:
         self._screen = Screen(scope)
         self.id = scope.tenant.session_id(session.ref)
         self._bookmark: tuple[str, Head, Bookmark | None] | None = None
-        self._is_new = False
 
     def run(self, *, dry_run: bool, restore: bool) -> Recorded:
         """With `restore`, also if the user has deleted the session."""
@@ -73,11 +72,11 @@ class SessionImport:
             resumed = None if restore else self._resume(journal, may_replace=not has_writer)
             return resumed or self._compare(journal, may_replace=not has_writer)
 
-    def save_bookmark(self, *, has_own_file: bool) -> None:
+    def save_bookmark(self, *, may_wait: bool = False) -> None:
         """Only once its whole unit is recorded: the lines that it passes may hold sub-agents."""
         if self._bookmark:
             log, head, bookmark = self._bookmark
-            if self._is_new and has_own_file and bookmarks.can_wait(head):
+            if may_wait and bookmarks.can_wait(head):
                 return
             is_clean = bookmark and not self._screen.finds_in(bookmark.source_state)
             bookmarks.save(log, head, bookmark if is_clean else None)
@@ -148,7 +147,7 @@ class SessionImport:
         new.was_looked_for = True
         with create.root(self._scope, new, thread, writer=False) as journal, journal.batch():
             recorder, bookmark = self._record(journal, Survey())
-        self._bookmark, self._is_new = (journal.path, journal.appender.head, bookmark), True
+        self._bookmark = journal.path, journal.appender.head, bookmark
         return recorder
 
     def _resume(self, journal: Journal, *, may_replace: bool) -> Recorded | None:

@@ -17,7 +17,7 @@ def record(store):
         session = SourceSession(ref=ref, events=lambda: events, **given)
         job = SessionImport(scope_of(store), session, "file", problems := [])
         outcome = job.run(dry_run=False, restore=False).outcome
-        job.save_bookmark(has_own_file=False)
+        job.save_bookmark()
         assert problems == []
         return job.id, outcome
 
