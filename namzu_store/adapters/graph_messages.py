@@ -173,8 +173,9 @@ def answered_again(before: Messages, now: Messages) -> list[str]:
 
 
 def edited(before: Messages, now: Messages) -> list[str]:
-    unequal = (key for key in now if key in before and before[key] != now[key])
-    return [key for key in unequal if body_of(before[key]) != body_of(now[key])]
+    """By their spelling, since Python takes 1 for True."""
+    kept = (key for key in now if key in before)
+    return [key for key in kept if ascii(body_of(before[key])) != ascii(body_of(now[key]))]
 
 
 def follow(

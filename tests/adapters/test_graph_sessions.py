@@ -1,6 +1,7 @@
 """What `ls`, `show` and `stats` say of real graphs, against what their models were asked."""
 
 import asyncio
+import json
 import operator
 import random
 from contextlib import suppress
@@ -301,6 +302,18 @@ def test_an_edit_shows_though_the_same_step_trims_the_list(store):
         edit = AIMessage(f"edit {number}", id=last.id)
         graph.update_state(THREAD, {"messages": [RemoveMessage(first.id), edit]})
         assert agrees(store, graph) and store.messages("c1")[-1]["content"] == edit.content
+
+
+@pytest.mark.parametrize(("old", "new"), [(1, True), (False, 0)])
+def test_an_edit_shows_though_python_takes_the_values_for_equal(store, old, new):
+    def call(force):
+        return AIMessage("", id="a", tool_calls=[{"name": "rm", "args": {"f": force}, "id": "c"}])
+
+    graph = chain(lambda state: {"messages": [call(old)]}, saver=NamzuSaver(store))
+    graph.invoke({"messages": ["clean up"]}, THREAD)
+    graph.update_state(THREAD, {"messages": [call(new)]})
+    (shown_call,) = store.messages("c1")[-1]["toolCalls"]
+    assert json.loads(shown_call["function"]["arguments"])["f"] is new
 
 
 def test_messages_with_no_ids_in_a_channel_of_another_name(store):
