@@ -45,6 +45,8 @@ class Row:
     def markdown(self):
         ratio = "" if self.theirs is None else _ratio(self.ratio)
         target = "" if self.target is None else _ratio(self.target)
+        if ratio and ratio == target and self.target < self.ratio:  # a miss that rounding hides
+            ratio = f"over {ratio}"
         cells = (self.work, self.beside, self._amount(self.ours), self._amount(self.theirs))
         return f"| {' | '.join((*cells, ratio, target, self.verdict))} |"
 
